@@ -1,0 +1,119 @@
+"""What Knowgate asks of a search engine. Engines hold ids, terms and vectors, and return ids.
+
+Writes for one tenant never overlap: they all come from its one indexing job. An engine that
+cannot be reached raises `EngineUnavailable`, from any method.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.int8]
+
+
+class EngineUnavailable(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The documents that one query may touch. It is hashed by identity, so engines can cache by it."""
+
+    tenant: UUID
+    access_sets: frozenset[int] = frozenset()
+    # In scope whatever access set the index holds for them.
+    included: frozenset[int] = frozenset()
+    # Out of scope whatever access set the index holds for them.
+    excluded: frozenset[int] = frozenset()
+    # Take term and name statistics from this scope alone, where the engine can.
+    private_statistics: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.access_sets and not self.included
+
+    def allows(self, document: int, access_set: int) -> bool:
+        return document in self.included or (access_set in self.access_sets and document not in self.excluded)
+
+
+class EdgeKind(IntEnum):
+    NAME = 0  # the document goes by this name
+    MENTION = 1
+    LINK = 2
+    CURATED = 3
+
+
+@dataclass(frozen=True)
+class IndexedPassage:
+    id: int
+    terms: Sequence[str]  # from our analyzer: lower case, no white space
+    vectors: Vectors  # one row per window, never all zero
+
+
+@dataclass(frozen=True)
+class IndexedDocument:
+    """All that the engines should hold for a document. With no passages and no edges, it is removed."""
+
+    id: int
+    access_set: int
+    passages: Sequence[IndexedPassage]
+    edges: Mapping[int, EdgeKind]  # by name, a signed 64-bit hash
+    vector_space: str  # the embedding model that made the vectors
+
+
+class Hit(NamedTuple):
+    passage: int
+    document: int
+    score: float
+
+
+class Link(NamedTuple):
+    """`source` refers to `name`, and `target` goes by it."""
+
+    source: int
+    target: int
+    name: int
+    kind: EdgeKind
+
+
+class Engine(Protocol):
+    def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
+        """Hold exactly this for each document. Searches see it once the call returns."""
+
+    def document_ids(self, tenant: UUID) -> set[int]:
+        """Every document that the engine holds anything for."""
+
+    def drop(self, tenant: UUID) -> None:
+        """Forget the tenant."""
+
+
+class KeywordIndex(Engine, Protocol):
+    def match(self, scope: Scope, terms: Mapping[str, float], limit: int) -> list[Hit]:
+        """The best passages in scope by BM25 (k1 1.2, b 0.75), each term boosted by its weight."""
+
+    def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        """How many passages the tenant has, and how many of them hold each term."""
+
+
+class VectorIndex(Engine, Protocol):
+    def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
+        """The best passages in scope, each scored by the cosine of its closest window in that space."""
+
+
+class GraphStore(Engine, Protocol):
+    def named(self, scope: Scope, names: Collection[int]) -> dict[int, list[int]]:
+        """For each name, the documents in scope that go by it, in id order. Unknown names are left out."""
+
+    def links_from(self, scope: Scope, documents: Collection[int]) -> list[Link]:
+        """Links that leave these documents for others, with both ends in scope."""
+
+    def links_to(self, scope: Scope, documents: Collection[int], limit: int) -> list[Link]:
+        """Up to `limit` links that reach these documents from others, with both ends in scope."""
+
+    def mention_counts(self, scope: Scope, names: Collection[int], cap: int) -> dict[int, int]:
+        """How many of the tenant's documents refer to each name, counting no further than `cap`."""
