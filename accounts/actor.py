@@ -1,0 +1,138 @@
+"""Who is asking, with every limit already applied. An Actor lives for one request."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from accounts.errors import Forbidden, NotFound, Unauthenticated
+from accounts.inputs import as_uuid
+from accounts.levels import Capability, Sensitivity
+from accounts.models import ApiKey, Role, User
+
+
+@dataclass(frozen=True)
+class Actor:
+    tenant_id: UUID
+    user_id: UUID
+    username: str
+    display_name: str
+    is_active: bool
+    role_ids: frozenset[UUID]
+    role_names: tuple[str, ...]
+    clearance: Sensitivity
+    capabilities: frozenset[Capability]
+    collection_ids: frozenset[UUID] | None = None
+    read_only: bool = False
+    key_id: UUID | None = None
+    key_expires_at: datetime | None = None
+    may_make_keys: bool = True
+    # The owner of the delegating key through which this person is served.
+    agent_id: UUID | None = None
+    # An admin who is trying a query as this user. Only what both may read is readable.
+    preview_by: "Actor | None" = None
+
+    def can(self, capability: Capability) -> bool:
+        return capability in self.capabilities
+
+    def require(self, capability: Capability) -> None:
+        if not self.can(capability):
+            raise Forbidden(f"This needs the {capability} capability.")
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise Forbidden("This key is read-only.", code="read_only")
+
+
+def users_called(tenant_id: UUID, reference: object) -> QuerySet[User]:
+    """The user with this id, username or email. Names ignore case."""
+    users = User.objects.filter(tenant=tenant_id)
+    if user_id := as_uuid(reference):
+        return users.filter(id=user_id)
+    # Folded by the database on both sides, as the unique indexes are.
+    name = Lower(Value(str(reference)))
+    return users.alias(name=Lower("username"), address=Lower("email")).filter(
+        Q(name=name) | (Q(address=name) & ~Q(email=""))
+    )
+
+
+def actor_for_user(user: User) -> Actor:
+    roles = list(Role.objects.filter(user=user).values_list("id", "name", "clearance", "capabilities"))
+    held = roles if user.is_active else []
+    return Actor(
+        tenant_id=user.tenant_id,
+        user_id=user.id,
+        username=user.username,
+        display_name=user.display_name or user.username,
+        is_active=user.is_active,
+        role_ids=frozenset(role_id for role_id, *_ in held),
+        role_names=tuple(sorted({name for _, name, *_ in held})),
+        clearance=Sensitivity(max((clearance for _, _, clearance, _ in held), default=Sensitivity.PUBLIC)),
+        capabilities=frozenset(Capability(name) for *_, names in held for name in names),
+    )
+
+
+def actor_for_key(key: ApiKey, on_behalf_of: str | None = None) -> Actor:
+    if key.revoked_at or not key.user.is_active or (key.expires_at and key.expires_at <= timezone.now()):
+        raise Unauthenticated("The API key is unknown, revoked or expired.")
+    if key.delegate:
+        actor = _delegated(key, on_behalf_of)
+    elif on_behalf_of:
+        raise Forbidden("This key may not act for others. Leave out X-On-Behalf-Of.", code="cannot_delegate")
+    else:
+        actor = actor_for_user(key.user)
+    ceiling = Sensitivity.RESTRICTED if key.max_sensitivity is None else Sensitivity(key.max_sensitivity)
+    return replace(
+        actor,
+        key_id=key.id,
+        key_expires_at=key.expires_at,
+        clearance=min(actor.clearance, ceiling),
+        capabilities=actor.capabilities - {Capability.ADMIN} if key.is_narrowed else actor.capabilities,
+        collection_ids=None if key.collection_ids is None else frozenset(map(UUID, key.collection_ids)),
+        read_only=key.read_only,
+        may_make_keys=not key.is_narrowed and not key.delegate,
+    )
+
+
+def _delegated(key: ApiKey, on_behalf_of: str | None) -> Actor:
+    if not on_behalf_of:
+        raise Forbidden("A delegating key must name a person in X-On-Behalf-Of.", code="delegation_required")
+    person = users_called(key.user.tenant_id, on_behalf_of).filter(kind=User.Kind.PERSON, is_active=True).first()
+    actor = actor_for_user(person) if person else None
+    allowed = key.delegate_role_ids
+    if actor is None or (allowed is not None and actor.role_ids.isdisjoint(map(UUID, allowed))):
+        raise Forbidden("This key may not act for that person.", code="cannot_delegate")
+    return replace(actor, capabilities=frozenset(), agent_id=key.user_id)
+
+
+def actor_preview(*, actor: Actor, user: object) -> Actor:
+    """An admin's view of what a user would get, limited to what the admin may read too."""
+    actor.require(Capability.ADMIN)
+    found = users_called(actor.tenant_id, user).first()
+    if found is None:
+        raise NotFound("user")
+    subject = actor_for_user(found)
+    return replace(
+        subject,
+        clearance=min(subject.clearance, actor.clearance),
+        capabilities=subject.capabilities & actor.capabilities & {Capability.UNMASK},
+        read_only=True,
+        may_make_keys=False,
+        key_id=actor.key_id,
+        preview_by=actor,
+    )
+
+
+def actor_refreshed(actor: Actor) -> Actor:
+    """The same caller with today's rights, for work that outlives the start of its request."""
+    if actor.preview_by:
+        return actor_preview(actor=actor_refreshed(actor.preview_by), user=actor.user_id)
+    if actor.key_id:
+        if key := ApiKey.objects.select_related("user").filter(id=actor.key_id).first():
+            return actor_for_key(key, str(actor.user_id) if actor.agent_id else None)
+    elif user := User.objects.filter(id=actor.user_id, is_active=True).first():
+        return actor_for_user(user)
+    raise Unauthenticated("This account or key no longer exists.")

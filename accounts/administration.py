@@ -1,0 +1,32 @@
+"""The guard around every change to users and roles."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db import transaction
+
+from accounts.actor import Actor
+from accounts.errors import Conflict
+from accounts.levels import Capability
+from accounts.models import Role, Tenant, User
+
+
+@contextmanager
+def keeping_an_admin(tenant_id: UUID) -> Iterator[None]:
+    """A transaction that is undone if it leaves the tenant with no active admin."""
+    with transaction.atomic():
+        # Locked, or two admins could each remove the other.
+        Tenant.objects.select_for_update(no_key=True).get(id=tenant_id)
+        yield
+        roles = Role.objects.filter(tenant=tenant_id).values_list("id", "capabilities")
+        admin_roles = [role_id for role_id, capabilities in roles if Capability.ADMIN in capabilities]
+        if not User.objects.filter(is_active=True, kind=User.Kind.PERSON, groups__in=admin_roles).exists():
+            raise Conflict("This would remove the last admin. Make someone else an admin first.", code="last_admin")
+
+
+@contextmanager
+def administering(actor: Actor) -> Iterator[None]:
+    actor.require(Capability.ADMIN)
+    with keeping_an_admin(actor.tenant_id):
+        yield

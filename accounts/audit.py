@@ -1,0 +1,97 @@
+"""Writing and reading the audit trail."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.db import router, transaction
+from django.db.models import Q, QuerySet
+
+from accounts.actor import Actor, users_called
+from accounts.inputs import EndTime, Input, Name, Reference, StartTime, as_uuid
+from accounts.levels import Capability
+from accounts.models import AuditEvent, ChangeEvent, QueryText, ReadEvent, User
+
+
+class AuditFilters(Input):
+    user: Reference | None = None
+    document: UUID | None = None
+    key: UUID | None = None
+    action: Name | None = None
+    since: StartTime | None = None
+    until: EndTime | None = None
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    event: AuditEvent
+    user: str | None
+    via: str | None
+    query: str | None
+
+
+def _who(actor: Actor) -> dict[str, UUID | None]:
+    via = actor.preview_by.user_id if actor.preview_by else actor.agent_id
+    return {"tenant_id": actor.tenant_id, "user_id": actor.user_id, "key_id": actor.key_id, "via_id": via}
+
+
+def audit_change(*, actor: Actor, action: str, target: UUID | None, **detail: Any) -> None:
+    """Call inside the change's transaction. Actions are named `thing.verb`."""
+    documents = [str(target)] if action.startswith("document.") else []
+    ChangeEvent.objects.create(**_who(actor), action=action, target_id=target, documents=documents, detail=detail)
+
+
+def audit_system_change(*, tenant_id: UUID, action: str, target: UUID | None, **detail: Any) -> None:
+    """A change that no user made: a command on the server, a job or an identity provider."""
+    ChangeEvent.objects.create(tenant_id=tenant_id, action=action, target_id=target, detail=detail)
+
+
+def audit_read(*, actor: Actor, action: str, documents: Iterable[UUID], query: str = "", **detail: Any) -> UUID:
+    """Call before the text leaves: what cannot be logged is not served. `query` must be masked already."""
+    served = list(dict.fromkeys(map(str, documents)))
+    with transaction.atomic(using=router.db_for_write(ReadEvent)):
+        event = ReadEvent.objects.create(**_who(actor), action=action, documents=served, detail=detail)
+        if query:
+            QueryText.objects.create(
+                event_id=event.id, tenant_id=actor.tenant_id, user_id=actor.user_id, text=query
+            )
+    return event.id
+
+
+def audit_list(
+    *, actor: Actor, filters: AuditFilters, limit: int, before: tuple[datetime, UUID] | None = None
+) -> list[AuditEntry]:
+    """Changes and reads together, newest first. `before` is the time and id of the last entry seen."""
+    actor.require(Capability.AUDIT)
+    wanted = Q(tenant_id=actor.tenant_id) & _conditions(actor, filters)
+    if before:
+        wanted &= Q(at__lt=before[0]) | Q(at=before[0], id__lt=before[1])
+    logs: list[QuerySet[Any]] = [
+        model.objects.filter(wanted).order_by("-at", "-id")[:limit] for model in (ChangeEvent, ReadEvent)
+    ]
+    events = list(islice(heapq.merge(*logs, key=lambda event: (event.at, event.id), reverse=True), limit))
+    people = {person for event in events for person in (event.user_id, event.via_id)}
+    names = dict(User.objects.filter(id__in=people - {None}).values_list("id", "username"))
+    queries = dict(QueryText.objects.filter(event_id__in=[e.id for e in events]).values_list("event_id", "text"))
+    return [AuditEntry(e, names.get(e.user_id), names.get(e.via_id), queries.get(e.id)) for e in events]
+
+
+def _conditions(actor: Actor, filters: AuditFilters) -> Q:
+    lookups = {
+        "documents__icontains": filters.document and str(filters.document),
+        "key_id": filters.key,
+        "action__startswith": filters.action,
+        "at__gte": filters.since,
+        "at__lte": filters.until,
+    }
+    wanted = Q(**{lookup: value for lookup, value in lookups.items() if value})
+    if filters.user:
+        # An id is taken as it is, because the trail outlives an erased user.
+        user_id = as_uuid(filters.user)
+        ids = [user_id] if user_id else [user.id for user in users_called(actor.tenant_id, filters.user)]
+        wanted &= Q(user_id__in=ids) | Q(via_id__in=ids)
+    return wanted

@@ -1,0 +1,38 @@
+from uuid import uuid4
+
+from django.db import models
+
+from accounts.levels import Sensitivity
+from accounts.models.identity import Tenant, User
+
+
+class ApiKey(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    user = models.ForeignKey(User, models.CASCADE, related_name="keys")
+    name = models.CharField(max_length=254, blank=True)
+    prefix = models.CharField(max_length=12)
+    digest = models.CharField(max_length=64, unique=True)
+    delegate = models.BooleanField(default=False)
+    # These hold ids, not foreign keys: deleting the last role or collection must not lift the limit.
+    delegate_role_ids = models.JSONField(null=True)
+    collection_ids = models.JSONField(null=True)
+    max_sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, null=True)
+    read_only = models.BooleanField(default=False)
+    requests_per_minute = models.PositiveIntegerField(null=True)
+    expires_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self.read_only or self.max_sensitivity is not None or self.collection_ids is not None
+
+
+class IdempotencyRecord(models.Model):
+    """What a POST made. Only ids are kept, so that a replay passes the access checks again."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    request_digest = models.CharField(max_length=64)
+    created_ids = models.JSONField(default=list)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)

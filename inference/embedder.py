@@ -1,0 +1,106 @@
+"""Text to int8 vectors."""
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+from django.conf import settings
+from django.utils.module_loading import import_string
+from numpy.typing import NDArray
+
+from inference.runtime import OnnxModel, thread_pool, uses_cuda
+from inference.windows import cut_windows
+
+Vectors = NDArray[np.int8]
+
+# The title goes in front of every window, and may take this share of it.
+HEADER_SHARE = 0.25
+MAX_QUERY_CHARACTERS = 4000
+MIN_GPU_BATCH = 16
+
+
+class Embedder(Protocol):
+    """Vectors are comparable only when their embedders have the same `name`."""
+
+    name: str
+
+    def windows(self, text: str, header: str = "") -> list[str]:
+        """The text in pieces that fit the model, each led by the header. Never empty."""
+
+    def embed(self, windows: Sequence[str]) -> Vectors:
+        """One row for each window."""
+
+    def embed_query(self, text: str) -> Vectors:
+        """One vector."""
+
+
+def quantize(vectors: NDArray[np.floating]) -> Vectors:
+    """Each vector is scaled to fill the int8 range, which leaves its cosines as they were."""
+    peaks = np.abs(vectors).max(axis=-1, keepdims=True)
+    return np.rint(vectors * (127 / np.maximum(peaks, 1e-12))).astype(np.int8)
+
+
+def cosines(query: Vectors, rows: Vectors) -> NDArray[np.float32]:
+    import simsimd
+
+    if not len(rows):
+        return np.empty(0, np.float32)
+    distances = simsimd.cdist(query[None], rows, metric="cosine", dtype="int8", out_dtype="float32")
+    return 1 - np.asarray(distances)[0]
+
+
+class LocalEmbedder:
+    """Int8 ONNX on the CPU. Where there is a GPU, it takes the batches that are large enough to gain."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._model = OnnxModel("embedder", name)
+        prompts = self._model.prompts | settings.EMBEDDING_PROMPTS.get(name, {})
+        self._query_prompt = prompts.get("query", "")
+        self._document_prompt = prompts.get("document") or prompts.get("passage", "")
+
+    def _token_starts(self, text: str) -> list[int]:
+        return [start for start, _ in self._model.tokenizer.encode(text, add_special_tokens=False).offsets]
+
+    def windows(self, text: str, header: str = "") -> list[str]:
+        header_starts = self._token_starts(header)
+        most = int(self._model.max_tokens * HEADER_SHARE)
+        if len(header_starts) > most:
+            header = header[: header_starts[most]]
+        lead = self._document_prompt + (f"{header}\n" if header else "")
+        size = self._model.max_tokens - len(self._model.tokenizer.encode(lead)) - 1
+        return [lead + piece for piece in cut_windows(text, self._token_starts(text), size)]
+
+    def embed(self, windows: Sequence[str]) -> Vectors:
+        if len(windows) >= MIN_GPU_BATCH and uses_cuda():
+            with _gpu:
+                model = _cuda_model(self.name)
+                return quantize(model.encode(list(windows), prompt="", batch_size=256, show_progress_bar=False))
+        return quantize(np.stack(list(thread_pool().map(self._model.run, windows))))
+
+    def embed_query(self, text: str) -> Vectors:
+        return quantize(self._model.run(self._query_prompt + text[:MAX_QUERY_CHARACTERS]))
+
+
+@cache
+def _cuda_model(name: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(name, device="cuda")
+
+
+_gpu = threading.Lock()
+_loading = threading.Lock()
+_loaded: dict[tuple[str, str], Embedder] = {}
+
+
+def get_embedder(name: str | None = None) -> Embedder:
+    """The named model, or the configured one, loaded once per process."""
+    key = (settings.EMBEDDER, name or settings.EMBEDDING_MODEL)
+    if key not in _loaded:
+        with _loading:
+            if key not in _loaded:
+                _loaded[key] = import_string(key[0])(key[1])
+    return _loaded[key]

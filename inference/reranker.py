@@ -1,0 +1,24 @@
+"""A cross-encoder that reads the query and a passage together."""
+
+import math
+import threading
+from collections.abc import Sequence
+from functools import cache, partial
+
+from django.conf import settings
+
+from inference.runtime import OnnxModel, thread_pool
+
+_loading = threading.Lock()
+
+
+@cache
+def _model(name: str) -> OnnxModel:
+    return OnnxModel("reranker", name)
+
+
+def rerank_scores(query: str, texts: Sequence[str]) -> list[float]:
+    """How well each text answers the query, from 0 to 1."""
+    with _loading:
+        model = _model(settings.RERANK_MODEL)
+    return [1 / (1 + math.exp(-float(logits[0]))) for logits in thread_pool().map(partial(model.run, query), texts)]

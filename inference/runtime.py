@@ -1,0 +1,110 @@
+"""Exported models, served by ONNX Runtime."""
+
+import ctypes
+import hashlib
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from django.conf import settings
+from django.utils.text import slugify
+from filelock import FileLock
+from numpy.typing import NDArray
+
+logger = logging.getLogger(__name__)
+
+Kind = Literal["embedder", "reranker"]
+
+
+class ModelUnavailable(Exception):
+    pass
+
+
+def exported_folder(kind: Kind, name: str) -> Path:
+    """The model's int8 export. The first call downloads and converts it."""
+    digest = hashlib.sha256(f"{kind} {name}".encode()).hexdigest()[:8]
+    folder = Path(settings.MODEL_DIR, f"{slugify(Path(name).name)}-{digest}")
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            _export(kind, name, folder)
+    return folder
+
+
+def _export(kind: Kind, name: str, folder: Path) -> None:
+    logger.warning("Downloading and converting the model %s. This happens once, and takes about a minute.", name)
+    unfinished = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir()
+    result = subprocess.run(
+        [sys.executable, "-P", str(Path(__file__).with_name("export.py")), kind, name, str(unfinished)],
+        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode:
+        cause = " ".join(result.stderr.strip().splitlines()[-3:])
+        raise ModelUnavailable(f"The model {name} could not be loaded: {cause}")
+    unfinished.rename(folder)
+
+
+class OnnxModel:
+    """Runs one text at a time on one thread. Int8 results vary with their batch, and this is also fastest."""
+
+    def __init__(self, kind: Kind, name: str) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        folder = exported_folder(kind, name)
+        facts = json.loads((folder / "model.json").read_text())
+        self.max_tokens: int = facts["max_tokens"]
+        self.prompts: dict[str, str] = facts["prompts"]
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self._inputs = [item.name for item in self._session.get_inputs()]
+
+    def run(self, text: str, second: str | None = None) -> NDArray[np.float32]:
+        room = self.max_tokens - self.tokenizer.num_special_tokens_to_add(second is not None)
+        parts = [self.tokenizer.encode(part, add_special_tokens=False) for part in (text, second) if part is not None]
+        parts[0].truncate(room if second is None else room // 2)
+        if second is not None:
+            parts[1].truncate(room - len(parts[0]))
+        encoding = self.tokenizer.post_process(*parts)
+        feed = {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids}
+        return self._session.run(None, {name: np.array([feed[name]], np.int64) for name in self._inputs})[0][0]
+
+
+@cache
+def thread_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(settings.INFERENCE_THREADS, "inference")
+
+
+@cache
+def uses_cuda() -> bool:
+    if settings.INFERENCE_DEVICE != "auto":
+        return bool(settings.INFERENCE_DEVICE == "cuda")
+    # The driver is asked first, because importing torch to find no GPU would cost seconds.
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if driver.cuInit(0):
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())

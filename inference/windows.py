@@ -1,0 +1,22 @@
+"""Cutting a text into pieces that fit an embedding model, which silently drops what does not fit."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+
+from inference.sentences import sentence_spans
+
+
+def cut_windows(text: str, token_starts: Sequence[int], size: int) -> list[str]:
+    """Similar-sized pieces of at most `size` tokens, cut at sentence ends where one is near."""
+    total = len(token_starts)
+    sentence_ends = [bisect_left(token_starts, len(text[:end].rstrip())) for _, end in sentence_spans(text)]
+    cuts = [0]
+    while (left := total - cuts[-1]) > size:
+        start = cuts[-1]
+        even = start + math.ceil(left / math.ceil(left / size))
+        near = sentence_ends[bisect_left(sentence_ends, start + size // 2 + 1) : bisect_left(sentence_ends, start + size + 1)]
+        cuts.append(min(near, key=lambda end: abs(end - even), default=even))
+    offsets = [0, *(token_starts[cut] for cut in cuts[1:]), len(text)]
+    return [text[start:end].strip() for start, end in pairwise(offsets)]

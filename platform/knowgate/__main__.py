@@ -1,0 +1,3 @@
+from knowgate.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""Settings, one module per topic. Later modules build on earlier ones."""
+
+# isort: skip_file
+# ruff: noqa: F403
+from knowgate.settings.base import *
