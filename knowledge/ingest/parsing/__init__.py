@@ -1,0 +1,37 @@
+"""Files in, Markdown out. The libraries that read them run only in a confined child process."""
+
+from pathlib import Path
+
+from knowledge.ingest.parsing.pool import run_in_child
+from knowledge.ingest.parsing.types import (
+    MAX_FILE_BYTES,
+    SUPPORTED_SUFFIXES,
+    Options,
+    Parsed,
+    ParseError,
+    Place,
+)
+
+__all__ = [
+    "MAX_FILE_BYTES",
+    "SUPPORTED_SUFFIXES",
+    "Options",
+    "ParseError",
+    "Parsed",
+    "Place",
+    "parse_file",
+    "read_sheets",
+]
+
+_DEFAULTS = Options()
+
+
+def parse_file(path: Path, filename: str, options: Options = _DEFAULTS) -> Parsed:
+    """Raises ParseError for anything that is wrong with the file. Safe to call from several threads."""
+    result = run_in_child("document", path, filename, options)
+    return Parsed(**{**result, "places": [Place(**place) for place in result["places"]]})
+
+
+def read_sheets(path: Path, filename: str, options: Options = _DEFAULTS) -> dict[str, list[list[str]]]:
+    """The visible sheets of a CSV or spreadsheet file by name, with every row where its author sees it."""
+    return run_in_child("sheets", path, filename, options)

@@ -1,0 +1,56 @@
+"""What parsing takes and gives."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+MEGABYTE = 1024 * 1024
+MAX_FILE_BYTES = 256 * MEGABYTE
+
+ErrorCode = Literal["no_text_layer", "password_protected", "too_large", "unreadable", "unsupported_format"]
+
+TEXT_SUFFIXES = frozenset({".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".log"})
+HTML_SUFFIXES = frozenset({".html", ".htm", ".xhtml"})
+CSV_SUFFIXES = frozenset({".csv", ".tsv"})
+MAIL_SUFFIXES = frozenset({".eml", ".mht", ".mhtml"})
+SHEET_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
+OFFICE_SUFFIXES = SHEET_SUFFIXES | frozenset(
+    {".docx", ".docm", ".doc", ".odt", ".rtf", ".epub", ".pptx", ".pptm", ".ppsx", ".ppt", ".odp"}
+)
+SUPPORTED_SUFFIXES = TEXT_SUFFIXES | HTML_SUFFIXES | CSV_SUFFIXES | MAIL_SUFFIXES | OFFICE_SUFFIXES | {".pdf"}
+
+
+@dataclass(frozen=True)
+class Options:
+    max_file_bytes: int = MAX_FILE_BYTES
+    max_unpacked_bytes: int = 1024 * MEGABYTE
+    max_pages: int = 10_000
+    max_characters: int = 50_000_000
+    memory_bytes: int = 4096 * MEGABYTE
+    seconds: int = 300
+    """For one file. The clock stops during OCR, which has its own limit for each page."""
+    ocr_command: str = "tesseract"
+    ocr_languages: str = "eng+chi_sim"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a page, slide, sheet or attachment starts in the text. It lasts until the next one."""
+
+    offset: int
+    kind: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Parsed:
+    text: str
+    title: str | None = None
+    places: list[Place] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class ParseError(Exception):
+    def __init__(self, code: ErrorCode, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
