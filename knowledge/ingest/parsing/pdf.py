@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
@@ -11,12 +12,14 @@ import pypdfium2
 from pypdfium2 import raw as pdfium
 
 from knowledge.ingest.parsing import ocr
-from knowledge.ingest.parsing.pdf_repairs import repair_pages
+from knowledge.ingest.parsing.pdf_repairs import lift_stamps, repair_pages
 from knowledge.ingest.parsing.text import TextBuilder, opening_heading
 from knowledge.ingest.parsing.types import Options, Parsed, ParseError
 
 # A scan may carry a line of real text, such as the scanner's stamp or a page number.
 _MAX_STAMP_CHARACTERS = 100
+_MIN_STAMP_CHARACTERS = 5
+_MAX_STAMPS_PER_PAGE = 3
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 
 
@@ -62,9 +65,19 @@ def _layouts(data: bytes, count: int) -> Iterator[str]:
     """Each page's Markdown. It is empty where pdf-inspector could not read what PDFium could open."""
     try:
         found = {page.page: page.markdown for page in pdf_inspector.extract_pages_markdown_bytes(data).pages}
+        stamps = _stamps(data)
     except ValueError:
-        found = {}
-    return (found.get(index, "") for index in range(count))
+        found, stamps = {}, {}
+    return (lift_stamps(found.get(index, ""), stamps.get(index, [])) for index in range(count))
+
+
+def _stamps(data: bytes) -> dict[int, list[str]]:
+    """By page, the text that is not level. A page with much of it is a chart or a turned table."""
+    turned = defaultdict(list)
+    for item in pdf_inspector.extract_text_with_positions_bytes(data):
+        if 10 < item.rotation < 350 and len(text := " ".join(item.text.split())) >= _MIN_STAMP_CHARACTERS:
+            turned[item.page - 1].append(text)
+    return {index: texts for index, texts in turned.items() if len(texts) <= _MAX_STAMPS_PER_PAGE}
 
 
 def _page_text(page: pypdfium2.PdfPage, laid_out: str) -> tuple[str, bool]:

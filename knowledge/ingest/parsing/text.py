@@ -7,22 +7,22 @@ from knowledge.ingest.parsing.types import Parsed, ParseError, Place
 
 # Left to choose among a hundred code pages, the detector misreads short files.
 _ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("gb2312", "gbk", "gb18030", "big5", "cp950", "shift_jis", "cp932", "cp1252"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("gb18030", "big5hkscs", "cp932", "cp1252"),
 ]
 _LINE_BREAK = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 _MAX_TITLE_CHARACTERS = 200
 
 
 def decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if match is None:
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1, compat_names=False)
+    if not found["encoding"]:
         raise ParseError("unreadable", "The file is not text in a known encoding. Save it as UTF-8.")
-    return str(match).removeprefix("\ufeff")
+    return data.decode(found["encoding"], errors="replace").removeprefix("\ufeff")
 
 
 def clean(text: str) -> str:
