@@ -12,7 +12,7 @@ _KIND = "CREDENTIAL"
 
 _LINE_GAP = r"(?:[\s>\"',+]|\\[nr]|<br ?/?>)"
 _KEY_NAME = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?"
-_KEY_HEADERS = rf"(?:{_LINE_GAP}*+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,100}}+){{0,4}}+"
+_KEY_HEADERS = rf"(?:{_LINE_GAP}*+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\{BLANK}]{{0,100}}+){{0,4}}+"
 _PRIVATE_KEY = re.compile(
     rf"---- ?BEGIN {_KEY_NAME} ?-{{4,5}}+{_KEY_HEADERS}"
     # A block that was cut short has no END line. Words between the two markers are prose about keys.
@@ -54,23 +54,18 @@ _TOKEN_SHAPES = {
     "hvs.": f"{_URL_SAFE}{{24,}}",  # Vault
     "dop_v1_": "[a-f0-9]{40,}",  # DigitalOcean
     "shpat_": "[a-fA-F0-9]{32,}",  # Shopify
+    "eyJ": rf"{_URL_SAFE}{{8,1024}}+\.{_URL_SAFE}{{3,}}+(?:\.{_URL_SAFE}++){{0,3}}",  # JWT
     "kg_": f"(?={_URL_SAFE}{{0,40}}?[A-Z0-9]){_URL_SAFE}{{32,}}",  # Knowgate's own
 }
-_TOKEN_SOURCES = {
-    **{
-        prefix: rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt])){re.escape(prefix)}{rest}"
-        for prefix, rest in _TOKEN_SHAPES.items()
-    },
-    "eyJ": rf"(?<!{_URL_SAFE})eyJ{_URL_SAFE}{{8,}}+\.{_URL_SAFE}{{3,}}+(?:\.{_URL_SAFE}++){{0,3}}",  # JWT
-}
+_TOKEN_START = r"(?:(?<![A-Za-z])|(?<=\\[nt]))"
 
 
 def find_tokens(page: Page) -> Iterator[Span]:
     spans = sorted(
         match.span()
-        for prefix, pattern in _TOKEN_SOURCES.items()
+        for prefix, rest in _TOKEN_SHAPES.items()
         if prefix in page.text
-        for match in re.finditer(pattern, page.text)
+        for match in re.finditer(_TOKEN_START + re.escape(prefix) + rest, page.text)
     )
     end = 0
     for span in spans:
@@ -83,6 +78,7 @@ def find_tokens(page: Page) -> Iterator[Span]:
 _URL_PASSWORD = re.compile(
     rf"://[^\s:/?#\"<>{BLANK}]{{0,128}}+:(?![0-9]{{1,5}}[?#,|)])([^\s/\"<>]{{1,256}})@(?=[\w\[])"
 )
+_CURL_PASSWORD = re.compile(r"curl [^\n]{0,200}?(?<= )(?:-u|--user) [\"']?[^\s:]{1,64}+:([^\s\"']{1,256}+)")
 _AUTHORIZATION = re.compile(
     r"(?:bearer|authorization[\"']? ?[:=] ?[\"']?(?:basic|token)) +([a-z0-9._~+/-]{8,}+=*)"
 )
@@ -90,6 +86,12 @@ _AUTHORIZATION = re.compile(
 
 def find_url_passwords(page: Page) -> Iterator[Span]:
     for match in _URL_PASSWORD.finditer(page.text):
+        if not _STAND_IN.fullmatch(match[1]):
+            yield *match.span(1), _KIND
+
+
+def find_curl_passwords(page: Page) -> Iterator[Span]:
+    for match in _CURL_PASSWORD.finditer(page.text):
         if not _STAND_IN.fullmatch(match[1]):
             yield *match.span(1), _KIND
 
@@ -103,20 +105,22 @@ def find_authorizations(page: Page) -> Iterator[Span]:
             yield match.start(1), match.start(1) + len(value), _KIND
 
 
-_PASSWORD_NAMES = r"pass(?:word|wd|phrase|code)|pwd|(?<=[a-z]_)pass|密码|密碼|口令"
-_KEY_NAMES = (
-    r"(?:api|access|secret|private|account|app|signing|encryption|master)[ _-]?key|secret|token"
-    r"|密钥|秘钥|令牌"
+_KINDS_OF_KEY = ("api", "access", "secret", "private", "account", "app", "signing", "encryption", "master")
+_KEY = "key(?:" + "|".join(f"(?<={kind}key)|(?<={kind}[ _-]key)" for kind in _KINDS_OF_KEY) + ")"
+_NAME = (
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|pwd|(?<=[a-z]_)pass|密码|密碼|口令)"
+    rf"|{_KEY}|secret|token|密钥|秘钥|令牌)"
+    r"(?:_?[0-9]|_(?:prod|production|staging|dev|test|old|new|confirmation))?"
 )
-_NAME_HINTS = ("pass", "pwd", "key", "secret", "token", "密", "口令", "秘钥", "令牌")
-_NAME = rf"(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})"
+# Every name starts with one of these, and plain words are much faster to search for.
+_NAME_START = re.compile("pass|pwd|key|secret|token|密|口令|秘钥|令牌")
 _SECRET_NAME = re.compile(rf"{_NAME}$")
 _ASSIGNMENT = re.compile(
     rf"{_NAME}(?: (?:for|of) [a-z0-9 ._-]{{1,40}}?(?=:| is )| ?\([^()\n]{{1,24}}\))?"
     r"[\"'*`\]]{0,3}[ \t]{0,20}"
-    r"(?:(?P<equals>=>|:=|=(?!=))|(?P<colon>:)|(?P<bar>\|)|(?P<tag>>)"
-    r"|(?:(?<= )(?:is|was)(?: now| set to)?|(?<= )to"
-    r"|(?:[已被]?(?:重置|设置|修改|改|设))?[是为]):?|(?<=[码碼令]) ?)"
+    r"(?:(?P<equals>=>|:=|=(?!=))|(?P<below>:(?:\*\*)?[ \t]{0,20}(?:\r?\n){1,2})|(?P<colon>:)|[|>]"
+    r"|(?<= )(?:(?:is|was)(?: now| set to)?|to)(?::|(?= ))|(?:[已被]?(?:重置|设置|修改|改|设))?[是为]:?"
+    r"|(?<=[码碼令])|(?<=[码碼令] )|(?P<space>(?<=[ \t])))"
     r"(?:\*\*(?= ))?[ \t]{0,20}"
 )
 _VALUE = re.compile(
@@ -124,12 +128,14 @@ _VALUE = re.compile(
     r"|\*\*(?P<bold>[!-)+-~]{1,512}+)\*\*"
     r"|(?P<bare>[!#-_a-{}~\u00c0-\u024f]++)"
 )
+_LONGEST_VALUE = 4096
 _NEXT_PARAMETER = re.compile(r"[&;,][A-Za-z_]{2,32}=|;[A-Z][a-z]+$|</|<br|\\n(?=[A-Za-z_]{2,32}[:=]|$)")
 _LINE_END = re.compile(r"[.。]?[ \t]{0,20}(?:\r?\n|\Z|\|)")
 _UNIT = re.compile(r" ?(?:char|digit|day|bit|byte|token|位|个|天|字)", re.IGNORECASE)
 # What documentation and code put where a secret would go.
 _STAND_IN = re.compile(
-    rf"(?s).*{BLANK}.*|[*x•.…_#?-]+|<.*>?|\[.*\]?|\{{.*|\$[{{(].*|\$[A-Z_]+|%\(?[a-z_]+\)?[s%]?"
+    rf"(?s).*{BLANK}.*|[*x•.…_#?-]+|\$[{{(].*|\$[A-Z_]+|%\(?[A-Za-z_]+\)?[s%]?"
+    r"|[<\[{]+[^\W\d]*(?:[ .-][^\W\d]*)*+[>\]}]*"
     r"|(?i:(?:your|my|the)[ _-]?(?:[a-z]+[ _-])?(?:password|token|secret|key)(?:[ _-]here)?"
     r"|pass(?:word)?|none|null|nil|true|false|n/a|tbd|todo|redacted)"
 )
@@ -137,9 +143,11 @@ _STAND_IN = re.compile(
 _POINTER = re.compile(
     r"[A-Za-z_][A-Za-z_.]*[(\[](?:[a-z_.,=]*[)\]]?|['\"].*)|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+"
     r"|[a-z]+://.*|[~.]{0,2}/[a-z.][\w./-]*|[a-z._-]+@[a-z-]+(?:\.[a-z]+)+|[A-Z]{2,5}-[0-9]{1,4}"
-    r"|[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,3}(?:[-~][0-9]{1,3}|\+)|[0-9]+-[a-z-]+|1Password|(?i:aes|sha|rsa)-?[0-9]+"
+    r"|[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,3}(?:[-~][0-9]{1,3}|\+)|1Password"
+    r"|[0-9]+(?:st|nd|rd|th)?-[a-z-]+|(?i:aes|sha|rsa)-?[0-9]+"
 )
 _WORDS = re.compile(r"\(?(?:[A-Z]?[a-z]+|[A-Z]+)(?:[-/'_](?:[A-Z]?[a-z]+|[A-Z]+))*+[!?:]?")
+_WORD_WITH_DIGITS = re.compile(r"(?=[A-Za-z0-9]).*[0-9]")
 _DESCRIPTION = re.compile(
     r"(?i)required|optional|mandatory|yes|not|unknown|hidden|empty|blank|unchanged|expired|reset|changed"
     r"|encrypted|hashed|disabled|enabled|same|string|str|text|bytes|secretstr|varchar|incorrect|invalid|wrong"
@@ -149,12 +157,11 @@ _DESCRIPTION = re.compile(
 
 
 def find_assignments(page: Page) -> Iterator[Span]:
-    if not any(hint in page.lower for hint in _NAME_HINTS):
-        return
     offset = 0
-    while name := _ASSIGNMENT.search(page.lower, offset):
-        offset = name.end()
-        if not (value := _VALUE.match(page.text, offset, offset + 4096)):
+    while word := _NAME_START.search(page.lower, offset):
+        offset = word.end()
+        name = _ASSIGNMENT.match(page.lower, word.start())
+        if not name or not (value := _VALUE.match(page.text, name.end(), name.end() + _LONGEST_VALUE)):
             continue
         form = value.lastgroup or ""
         start, secret = value.start(form), value[form]
@@ -182,6 +189,11 @@ def _is_assigned_secret(page: Page, name: re.Match[str], value: str, end: int, *
     if len(value) < 4 or _STAND_IN.fullmatch(value) or _DESCRIPTION.fullmatch(value):
         return False
     if not quoted and (_POINTER.fullmatch(value) or (value.isdigit() and _UNIT.match(page.text, end))):
+        return False
+    if name["space"] is not None:
+        # With no sign between them, as in `--password VALUE`, the value must be unlike any word.
+        return bool(name["password"]) and _looks_random(value) and bool(_WORD_WITH_DIGITS.match(value))
+    if name["below"] and not _LINE_END.match(page.text, end + quoted):
         return False
     if not name["password"]:
         return _looks_random(value)

@@ -13,7 +13,7 @@ from knowledge.sensitivity.labels import Label, Page
 Span = tuple[int, int, str]
 
 # Nine digits or more, in groups. One line break may fall inside, as it does in text from a PDF.
-_GAP = r"(?: ?- ?| ?\r?\n|[ \t]{1,3}|[._])"
+_GAP = r"(?: ?- ?| ?\r?\n|[ \t]{1,3}|[._]|&nbsp;)"
 _RUN = re.compile(rf"[0-9](?:{_GAP}?[0-9]){{8,}}+(?:[ -]?x(?![a-z0-9]))?")
 _GROUP = re.compile(r"[0-9]+x?|x")
 _LIST_GAP = re.compile(r"[\"' ]{0,3}(?:[,，、/]|,? ?and|,? ?or|[和及或])[\"' ]{0,3}")
@@ -22,8 +22,6 @@ _GLUED_AFTER = re.compile(r"(?!exp|cv[vc])[a-z]")
 _FRACTION_OR_PRICE = re.compile(r"(?<=[0-9]\.)|(?<=[$¥￥€£])|(?<=[$¥￥€£] )")
 _AMOUNT_ENDING = re.compile(r"\.[0-9]{1,2}(?![0-9])| ?[元%]")
 _REST_OF_DATE = re.compile(r" ?/ ?[0-9]{2}|[年月]")
-_DASHED_BEFORE = re.compile(r"(?<=[0-9]-)")
-_DASHED_AFTER = re.compile(r"-[0-9]")
 
 # How many digits each group has, in the ways that people write these numbers.
 _CHINESE_ID_SHAPES = {
@@ -111,10 +109,12 @@ def _is_written_as_ssn(text: str, start: int, end: int, label: Label) -> bool:
     """An SSN has no check digit, so its spelling or its label has to vouch for it."""
     if label is Label.ID:
         return True
-    if _DASHED_BEFORE.match(text, start) or _DASHED_AFTER.match(text, end):
-        return False
     gaps = re.findall(r"[^0-9]+", text[start:end])
-    return len(gaps) == 2 and gaps[0] == gaps[1] and gaps[0].strip(" ") in ("", "-", "_")
+    if len(gaps) != 2 or gaps[0] != gaps[1] or gaps[0].strip(" ") not in ("", "-", "_"):
+        return False
+    # More digits joined on in the same way make it part of a longer code, or of a row of figures.
+    gap, before, after = gaps[0], text[max(0, start - 4) : start], text[end : end + 4]
+    return not (re.search(f"[0-9]{gap}$", before) or re.match(f"{gap}[0-9]", after))
 
 
 def _is_us_id(digits: str) -> bool:

@@ -36,14 +36,17 @@ _PERSONAL = re.compile(
     r"|电话|電話|手机|座机|传真|热线|联系方式)"
 )
 # A reference's label switches masking off, so it has to stand directly before the value.
+_NUMBER = r"[ _-]{0,2}(?:numbers?|num|nos?|nr|ids?|code|ref|reference)"
 _REFERENCE = re.compile(
-    r"(?:(?<![a-z])(?:order|ord|po|so|invoice|inv|tracking|shipment|waybill|ticket|case|receipt|serial|s/n"
-    r"|sku|part|batch|transaction|txn|trace|request|ref|reference|confirmation|booking|contract|isbn|ean|gtin"
-    r"|imei|barcode|timestamp|version|build|amount|total)s?"
-    r"(?:[ _-]{0,2}(?:numbers?|num|nos?|nr|ids?|code|ref|reference))?(?: (?:is|was|are))?"
+    r"(?:(?<![a-z])(?:(?:order|invoice|tracking|shipment|waybill|ticket|receipt|serial|s/n|sku|transaction|txn"
+    rf"|ref|(?<!for )reference|isbn|ean|gtin|imei|barcode|timestamp|version|amount)s?(?:{_NUMBER})?"
+    # These are everyday words too, so they need more to count: "case no.", "PO #", "SO-".
+    r"|(?:ord|po|so|inv|case|part|batch|trace|request|confirmation|booking|contract|build|total)"
+    rf"(?:{_NUMBER}|(?= ?#|[:_-]|\Z)))"
+    r"(?: for (?:this|that|your|my|the) (?!card|visa)[a-z]+)?(?: (?:is|was|are))?"
     r"|(?:订单|訂單|单号|运单|工单|流水|发票|合同|序列|批次|交易|快递|条码|金额|时间戳|版本)"
     r"(?:编号|编码|号码|号|號|id)?[是为]?)"
-    r"[ \t:=#*_`\"'|(\[.-]*$"
+    r"(?:(?<=no|nr)\.|(?<=ref|num|nos)\.)?[ \t:=#*_`\"'|(\[-]*(?:(?<=[:*])\r?\n)?\Z"
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _CLAUSE_START = re.compile(rf"(?s).*(?:[{BLANK}。；;]|[0-9]{{4}}|\n\s*\n)")

@@ -29,6 +29,7 @@ _DETECTORS: Sequence[Detector] = (
     credentials.find_private_keys,
     credentials.find_named_values,
     credentials.find_url_passwords,
+    credentials.find_curl_passwords,
     credentials.find_assignments,
     credentials.find_authorizations,
     credentials.find_tokens,
@@ -96,17 +97,28 @@ def _mask(text: str, *, contacts: bool, name: str = "") -> str:
 def _find(text: str, *, contacts: bool, name: str = "") -> list[Finding]:
     folded = Folded(text)
     page = Page(_PLACEHOLDER.sub(lambda match: BLANK * len(match[0]), folded.text), name)
+    spans, page = _scan(page, _DETECTORS)
+    if contacts:
+        details, page = _scan(page, _CONTACT_DETECTORS)
+        if details:
+            # What shows only once a contact glued to it is masked must come and go with that contact.
+            exposed, _ = _scan(page, (*_DETECTORS, *_CONTACT_DETECTORS))
+            spans += details + [(start, end, details[-1][2]) for start, end, _ in exposed]
+    return [Finding(*folded.original_span(start, end), kind) for start, end, kind in sorted(spans)]
+
+
+def _scan(page: Page, detectors: Sequence[Detector]) -> tuple[list[Span], Page]:
+    """What the detectors find, and the page with that blanked out."""
     spans: list[Span] = []
-    for detectors in (_DETECTORS, _CONTACT_DETECTORS) if contacts else (_DETECTORS,):
-        for _ in range(_MOST_PASSES):
-            known = len(spans)
-            for detector in detectors:
-                if found := list(detector(page)):
-                    spans += found
-                    page = Page(_blanked(page.text, found), name)
-            if len(spans) == known:
-                break
-    return [Finding(*folded.original_span(start, end), kind) for start, end, kind in _outermost(spans)]
+    for _ in range(_MOST_PASSES):
+        known = len(spans)
+        for detector in detectors:
+            if found := list(detector(page)):
+                spans += found
+                page = Page(_blanked(page.text, found), page.name)
+        if len(spans) == known:
+            break
+    return spans, page
 
 
 def _blanked(text: str, spans: list[Span]) -> str:
@@ -115,12 +127,3 @@ def _blanked(text: str, spans: list[Span]) -> str:
         pieces += [text[offset:start], BLANK * (end - start)]
         offset = end
     return "".join(pieces) + text[offset:]
-
-
-def _outermost(spans: list[Span]) -> Iterator[Span]:
-    """A later pass may find a value, such as a quoted passphrase, around an earlier find."""
-    offset = 0
-    for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if end > offset:
-            yield max(start, offset), end, kind
-            offset = end
