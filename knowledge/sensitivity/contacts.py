@@ -65,7 +65,7 @@ def _phone_in(page: Page, match: re.Match[str]) -> str:
             return ""
     if form != "international":
         # 1-415-555-2671 has the digits of a Chinese mobile number too.
-        regions = {"mobile": ("CN", "US"), "landline": ("CN", "GB"), "american": ("US",)}[form or ""]
+        regions = {"mobile": ("CN", "US"), "landline": ("CN",), "american": ("US",)}[form or ""]
         return number if any(_is_phone(number, region) for region in regions) else ""
     # The length varies by country, so the match may have run on into the next number.
     while len(number) >= 8:
