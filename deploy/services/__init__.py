@@ -1,0 +1,1 @@
+"""Starts the real servers on loopback, for development and tests."""
