@@ -1,0 +1,213 @@
+"""The graph on Neo4j Community: (Document)-[:GOES_BY]->(Name)<-[:REFERS_TO {kind}]-(Document).
+
+Community has one database and no access control. So every node's key holds its tenant, and each query
+checks the scope on every document that it touches.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from uuid import UUID
+
+from django.conf import settings
+from neo4j import READ_ACCESS, Driver, GraphDatabase, Query, Record
+from neo4j.exceptions import DriverError, Neo4jError
+
+from knowledge.index.breaker import Breaker
+from knowledge.index.protocols import EdgeKind, EngineUnavailable, IndexedDocument, Link, Scope
+
+WRITE_SECONDS = 60
+DOCUMENTS_PER_TRANSACTION = 200
+
+SCHEMA = (
+    "CREATE CONSTRAINT knowgate_document IF NOT EXISTS FOR (d:Document) REQUIRE (d.tenant, d.id) IS UNIQUE",
+    "CREATE CONSTRAINT knowgate_name IF NOT EXISTS FOR (n:Name) REQUIRE (n.tenant, n.hash) IS UNIQUE",
+)
+
+
+def _in_scope(node: str) -> str:
+    return f"({node}.id IN $included OR ({node}.access_set IN $access_sets AND NOT {node}.id IN $excluded))"
+
+
+NAMED = f"""
+UNWIND $names AS hash
+MATCH (name:Name {{tenant: $tenant, hash: hash}})<-[:GOES_BY]-(document)
+USING INDEX name:Name(tenant, hash)
+WHERE {_in_scope("document")}
+RETURN hash, collect(document.id)
+"""
+
+LINKS_FROM = f"""
+UNWIND $documents AS id
+MATCH (source:Document {{tenant: $tenant, id: id}})
+WHERE {_in_scope("source")}
+MATCH (source)-[edge:REFERS_TO]->(name)<-[:GOES_BY]-(target)
+WHERE {_in_scope("target")}
+RETURN source.id, target.id, name.hash, edge.kind
+"""
+
+LINKS_TO = f"""
+UNWIND $documents AS id
+MATCH (target:Document {{tenant: $tenant, id: id}})
+WHERE {_in_scope("target")}
+MATCH (target)-[:GOES_BY]->(name)<-[edge:REFERS_TO]-(source)
+WHERE {_in_scope("source")}
+RETURN source.id, target.id, name.hash, edge.kind
+LIMIT $limit
+"""
+
+# A node's degree is stored with it, so this takes no longer for a name that everything mentions.
+MENTIONS_IN_TENANT = """
+UNWIND $names AS hash
+MATCH (name:Name {tenant: $tenant, hash: hash})
+RETURN hash, COUNT { (name)<-[:REFERS_TO]-() }
+"""
+
+MENTIONS_IN_SCOPE = f"""
+UNWIND $names AS hash
+MATCH (name:Name {{tenant: $tenant, hash: hash}})
+RETURN hash, COUNT {{ MATCH (name)<-[:REFERS_TO]-(source) WHERE {_in_scope("source")} RETURN source LIMIT $cap }}
+"""
+
+REMOVE_DOCUMENTS = """
+UNWIND $documents AS id
+MATCH (document:Document {tenant: $tenant, id: id})
+OPTIONAL MATCH (document)-->(name)
+WITH document, collect(name) AS names
+DETACH DELETE document
+WITH names UNWIND names AS name
+WITH DISTINCT name WHERE NOT (name)--()
+DELETE name
+"""
+
+ADD_DOCUMENTS = """
+UNWIND $rows AS row
+CREATE (document:Document {tenant: $tenant, id: row.id, access_set: row.access_set})
+FOREACH (hash IN row.names |
+    MERGE (name:Name {tenant: $tenant, hash: hash})
+    CREATE (document)-[:GOES_BY]->(name))
+FOREACH (reference IN row.references |
+    MERGE (name:Name {tenant: $tenant, hash: reference[0]})
+    CREATE (document)-[:REFERS_TO {kind: reference[1]}]->(name))
+"""
+
+# Naming both parts of the key lets its index find the tenant's nodes.
+DOCUMENT_IDS = "MATCH (document:Document {tenant: $tenant}) WHERE document.id IS NOT NULL RETURN document.id"
+
+
+@dataclass(frozen=True)
+class Neo4jOptions:
+    url: str  # with the user and password, and a database other than `neo4j` as its path
+    timeout: float = 1.5
+
+
+class Neo4jGraph:
+    def __init__(self, options: Neo4jOptions | None = None) -> None:
+        self.options = options = options or Neo4jOptions(**settings.NEO4J)
+        self._database = urlsplit(options.url).path.strip("/") or "neo4j"
+        self._reader = _driver(options.url, options.timeout)
+        self._writer = _driver(options.url, WRITE_SECONDS)
+        self._breaker = Breaker()
+
+    def named(self, scope: Scope, names: Collection[int]) -> dict[int, list[int]]:
+        rows = self._read(NAMED, scope, names=list(set(names))) if names else []
+        return {name: sorted(documents) for name, documents in rows}
+
+    def links_from(self, scope: Scope, documents: Collection[int]) -> list[Link]:
+        return _links(self._read(LINKS_FROM, scope, documents=sorted(set(documents)))) if documents else []
+
+    def links_to(self, scope: Scope, documents: Collection[int], limit: int) -> list[Link]:
+        if not documents:
+            return []
+        return _links(self._read(LINKS_TO, scope, documents=sorted(set(documents)), limit=limit))
+
+    def mention_counts(self, scope: Scope, names: Collection[int], cap: int) -> dict[int, int]:
+        query = MENTIONS_IN_SCOPE if scope.private_statistics else MENTIONS_IN_TENANT
+        rows = self._read(query, scope, names=list(set(names)), cap=cap) if names else []
+        return dict.fromkeys(names, 0) | {name: min(count, cap) for name, count in rows}
+
+    def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
+        with _translating_errors(), self._writer.session(database=self._database) as session:
+            # Every time, because the server may have come back with an empty disk.
+            for statement in SCHEMA:
+                session.run(statement).consume()
+            for start in range(0, len(documents), DOCUMENTS_PER_TRANSACTION):
+                batch = documents[start : start + DOCUMENTS_PER_TRANSACTION]
+                with session.begin_transaction(timeout=WRITE_SECONDS) as transaction:
+                    transaction.run(REMOVE_DOCUMENTS, tenant=tenant.hex, documents=[doc.id for doc in batch])
+                    transaction.run(
+                        ADD_DOCUMENTS, tenant=tenant.hex, rows=[_row(d) for d in batch if d.edges]
+                    )
+        self._breaker.reset()
+
+    def document_ids(self, tenant: UUID) -> set[int]:
+        with _translating_errors(), self._writer.session(database=self._database) as session:
+            return set(session.run(DOCUMENT_IDS, tenant=tenant.hex).value())
+
+    def drop(self, tenant: UUID) -> None:
+        self.replace(tenant, [IndexedDocument(id, 0, [], {}, "") for id in self.document_ids(tenant)])
+
+    def server_version(self) -> str:
+        with _translating_errors(), self._reader.session(database=self._database) as session:
+            return session.run("RETURN 1").consume().server.agent
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def _read(self, query: str, scope: Scope, **parameters: Any) -> list[Record]:
+        parameters["tenant"] = scope.tenant.hex
+        if "$access_sets" in query:
+            parameters["access_sets"] = list(scope.access_sets)
+            parameters["included"] = list(scope.included)
+            parameters["excluded"] = list(scope.excluded)
+        with (
+            self._breaker.guard(),
+            _translating_errors(),
+            self._reader.session(database=self._database, default_access_mode=READ_ACCESS) as session,
+        ):
+            return list(session.run(Query(query, timeout=self.options.timeout), parameters))
+
+
+def _driver(url: str, timeout: float) -> Driver:
+    parts = urlsplit(url)
+    return GraphDatabase.driver(
+        f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
+        auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
+        connection_timeout=timeout,
+        connection_acquisition_timeout=timeout,
+        # The driver has no read timeout, but its check of a pooled connection has one. Checking before
+        # each use is what notices a frozen server.
+        liveness_check_timeout=0,
+        notifications_min_severity="OFF",
+        telemetry_disabled=True,
+    )
+
+
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    """Anything but a malformed statement can be mended on the server's side, so it counts as an outage."""
+    try:
+        yield
+    except Neo4jError as error:
+        if error.category == "Statement" and error.classification == "ClientError":
+            raise
+        raise EngineUnavailable(f"Neo4j answered {error.code}.") from error
+    except (DriverError, OSError) as error:
+        raise EngineUnavailable(f"Neo4j did not answer ({type(error).__name__}).") from error
+
+
+def _row(document: IndexedDocument) -> dict[str, Any]:
+    edges = document.edges.items()
+    return {
+        "id": document.id,
+        "access_set": document.access_set,
+        "names": [name for name, kind in edges if kind == EdgeKind.NAME],
+        "references": [[name, int(kind)] for name, kind in edges if kind != EdgeKind.NAME],
+    }
+
+
+def _links(rows: Sequence[Record]) -> list[Link]:
+    return sorted(Link(source, target, name, EdgeKind(kind)) for source, target, name, kind in rows)
