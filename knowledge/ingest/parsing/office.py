@@ -59,12 +59,43 @@ def anydoc_errors() -> Iterator[None]:
 
 
 def parse_document(data: bytes, format: str) -> Parsed:
-    markdown = _markdown(data, format)
+    warnings = []
+    try:
+        markdown = _markdown(without_pictures(data) if format == "docx" else data, format)
+    except ParseError as error:
+        if format != "docx" or error.code != "too_large":
+            raise
+        markdown = "\n\n".join(filter(None, _stream_paragraphs(data)))
+        warnings.append("The file is very large, so it was read as plain text, without tables and footnotes.")
     builder = TextBuilder()
     builder.add(markdown)
     if format == "docx":
         builder.add("\n".join(_margin_lines(data)), "margin", "header and footer")
-    return builder.build(opening_heading(markdown))
+    return builder.build(opening_heading(markdown), warnings)
+
+
+def without_pictures(data: bytes) -> bytes:
+    """anydoc would hold them all in memory, and gives up on a large file for that."""
+    if len(data) < _HARMLESS_UNPACKED_BYTES or not zipfile.is_zipfile(io.BytesIO(data)):
+        return data
+    lighter = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as package, zipfile.ZipFile(lighter, "w") as copy:
+        for name in package.namelist():
+            copy.writestr(name, _part(package, name))
+    return lighter.getvalue()
+
+
+def _part(package: zipfile.ZipFile, name: str) -> bytes:
+    return b"" if "/media/" in name or "/embeddings/" in name else package.read(name)
+
+
+def _stream_paragraphs(data: bytes) -> Iterator[str]:
+    """For a body with more XML nodes than anydoc takes."""
+    with zipfile.ZipFile(io.BytesIO(data)) as package, package.open("word/document.xml") as body:
+        for _, paragraph in etree.iterparse(body, tag="{*}p", resolve_entities=False):
+            etree.strip_elements(paragraph, "{*}del", "{*}moveFrom")
+            yield _paragraph_text(paragraph).strip()
+            paragraph.clear()
 
 
 def _markdown(data: bytes, format: str) -> str:
@@ -100,7 +131,7 @@ def parse_slides(data: bytes, options: Options) -> Parsed:
         if len(numbers) > options.max_pages:
             raise ParseError("too_large", f"The file has more than {options.max_pages:,} slides. Split it.")
         for name in package.namelist():
-            content = b"" if "/media/" in name else package.read(name)
+            content = _part(package, name)
             if name in numbers:
                 slide = etree.fromstring(content, _XML)
                 footers |= dict.fromkeys(_footer_lines(slide))

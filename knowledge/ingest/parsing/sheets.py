@@ -7,7 +7,7 @@ from typing import cast
 import anydoc
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from knowledge.ingest.parsing.office import anydoc_errors, refuse_zip_bomb
+from knowledge.ingest.parsing.office import anydoc_errors, refuse_zip_bomb, without_pictures
 from knowledge.ingest.parsing.tables import Grid, csv_grid, grid_markdown
 from knowledge.ingest.parsing.text import TextBuilder, clean, decode
 from knowledge.ingest.parsing.types import CSV_SUFFIXES, SHEET_SUFFIXES, Options, Parsed, ParseError
@@ -16,7 +16,12 @@ from knowledge.ingest.parsing.types import CSV_SUFFIXES, SHEET_SUFFIXES, Options
 def parse_workbook(data: bytes, format: str) -> Parsed:
     """anydoc shows cells as the spreadsheet does (15%, not 0.15), and leaves out what is hidden."""
     with anydoc_errors():
-        blocks = anydoc.to_document(data, cast(anydoc.Format, format)).blocks
+        try:
+            blocks = anydoc.to_document(without_pictures(data), cast(anydoc.Format, format)).blocks
+        except anydoc.ResourceLimitError as error:
+            if error.limit != "max_xml_nodes":
+                raise
+            return _parse_large_workbook(data)
     builder = TextBuilder()
     name = heading = ""
     for block in blocks:
@@ -29,6 +34,15 @@ def parse_workbook(data: bytes, format: str) -> Parsed:
             builder.add(heading + markdown, "sheet" if name else "", name)
             heading = ""
     return builder.build()
+
+
+def _parse_large_workbook(data: bytes) -> Parsed:
+    builder = TextBuilder()
+    for name, grid in _workbook_values(data).items():
+        if markdown := grid_markdown(grid):
+            builder.add(f"## {name}\n\n{markdown}", "sheet", name)
+    warning = "The workbook is very large, so it was read without number formats, and with its hidden rows."
+    return builder.build(warnings=[warning])
 
 
 def _cell_text(cell: anydoc.Cell | None) -> str:
@@ -65,18 +79,22 @@ def sheet_values(data: bytes, filename: str, options: Options) -> dict[str, Grid
         if suffix not in SHEET_SUFFIXES:
             raise ParseError("unsupported_format", "Save the table as CSV or XLSX.")
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return {
-            name: [
-                [_value_text(value) for value in row]
-                for row in workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            ]
-            for name in _visible_sheets(workbook)
-        }
+        return _workbook_values(data)
     except CalamineError:
         with anydoc_errors():  # It tells a password from damage.
             anydoc.to_document(data, "xlsx")
         raise
+
+
+def _workbook_values(data: bytes) -> dict[str, Grid]:
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    return {
+        name: [
+            [_value_text(value) for value in row]
+            for row in workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        ]
+        for name in _visible_sheets(workbook)
+    }
 
 
 def _value_text(value: object) -> str:
