@@ -11,7 +11,7 @@ from inference.sentences import sentence_spans
 def cut_windows(text: str, token_starts: Sequence[int], size: int) -> list[str]:
     """Similar-sized pieces of at most `size` tokens, cut at sentence ends where one is near."""
     total = len(token_starts)
-    sentence_ends = [bisect_left(token_starts, len(text[:end].rstrip())) for _, end in sentence_spans(text)]
+    sentence_ends = [bisect_left(token_starts, start + len(text[start:end].rstrip())) for start, end in sentence_spans(text)]
     cuts = [0]
     while (left := total - cuts[-1]) > size:
         start = cuts[-1]

@@ -1,0 +1,83 @@
+"""Fetching an object and authorising an action on it, in one step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar, cast
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q
+
+from accounts.actor import Actor
+from accounts.errors import Conflict, Forbidden, NotFound
+from accounts.inputs import as_uuid
+from accounts.levels import Capability
+from knowledge.models import Collection, Document, KnowledgeBase, Need, Project
+
+Guarded = Collection | Document | Project
+Named = TypeVar("Named", Collection, Project)
+
+
+@contextmanager
+def changing_knowledge(actor: Actor) -> Iterator[KnowledgeBase]:
+    """The transaction for a change. Rights are checked inside it, so a revocation cannot slip in between."""
+    actor.require_writable()
+    with transaction.atomic():
+        yield KnowledgeBase.lock(actor.tenant_id)
+
+
+def public_id(target: Guarded) -> UUID:
+    return target.uuid if isinstance(target, Document) else target.id
+
+
+def kind_of(target: Guarded) -> str:
+    return type(target).__name__.lower()
+
+
+def may(actor: Actor, need: Need, target: Guarded) -> bool:
+    return bool(type(target).objects.permitted_to(actor, need).filter(pk=target.pk).exists())
+
+
+def require(actor: Actor, need: Need, target: Guarded, *, or_admin: bool = False) -> None:
+    """For an object that the actor can already see. `or_admin` is for repairs of grants and labels."""
+    if not (or_admin and actor.can(Capability.ADMIN)) and not may(actor, need, target):
+        raise Forbidden(f"This needs a {need} grant on the {kind_of(target)}.")
+
+
+def access_document(actor: Actor, document_id: UUID, need: Need | None = Need.READ) -> Document:
+    """With `need=None`, an admin also gets a document of which they may only see the title."""
+    rows = Document.objects.listable_by(actor) if need is None else Document.objects.readable_by(actor)
+    document = rows.filter(uuid=document_id).first()
+    if document is None:
+        raise NotFound("document")
+    if need not in (None, Need.READ):
+        require(actor, cast(Need, need), document)
+    return cast(Document, document)
+
+
+def access_collection(actor: Actor, reference: UUID | str, need: Need | None = Need.READ) -> Collection:
+    return _access_named(Collection, actor, reference, need)
+
+
+def access_project(actor: Actor, reference: UUID | str, need: Need | None = Need.READ) -> Project:
+    return _access_named(Project, actor, reference, need)
+
+
+def _access_named(model: type[Named], actor: Actor, reference: UUID | str, need: Need | None) -> Named:
+    kind = model.__name__.lower()
+    rows = model.objects.listable_by(actor) if need is None else model.objects.readable_by(actor)
+    found = list(rows.filter(Q(id=as_uuid(reference)) if as_uuid(reference) else Q(name__iexact=reference))[:2])
+    if not found:
+        raise NotFound(kind)
+    if len(found) > 1:
+        raise Conflict(f"More than one {kind} is called {reference!r}. Use its id.", code="ambiguous_name")
+    if need not in (None, Need.READ):
+        require(actor, cast(Need, need), found[0])
+    return cast(Named, found[0])
+
+
+def check_name_is_free(actor: Actor, target: Collection | Project) -> None:
+    """Only names that the actor can see count, or a clash would reveal a hidden one."""
+    others = type(target).objects.listable_by(actor).exclude(id=target.id)
+    if others.filter(name__iexact=target.name).exists():
+        raise Conflict(f"A {kind_of(target)} called {target.name!r} exists already.", code="name_taken")

@@ -1,0 +1,102 @@
+"""Collections: folders of documents that share grants and a default label."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from pydantic import Field
+
+from accounts.actor import Actor
+from accounts.audit import audit_change
+from accounts.errors import Conflict, Forbidden
+from accounts.inputs import Input, Name
+from accounts.levels import Capability, Label, Sensitivity
+from knowledge.access.checks import access_collection, changing_knowledge, check_name_is_free, require
+from knowledge.access.grants import GrantList, creator_grant, grants_write, resolve_grants, stored_grants
+from knowledge.documents.versions import request_rebuild
+from knowledge.models import Collection, Document, KnowledgeBase, Need
+
+
+class NewCollection(Input):
+    name: Name
+    description: str = Field("", max_length=2000)
+    sensitivity: Label = Field("internal", description="The label of new documents that are given none.")
+    mask_contacts: bool = Field(False, description="Also mask phone numbers and email addresses.")
+    grants: GrantList = []
+
+
+class CollectionChanges(Input):
+    name: Name | None = None
+    description: str | None = Field(None, max_length=2000)
+    sensitivity: Label | None = None
+    mask_contacts: bool | None = None
+
+
+def collection_list(*, actor: Actor) -> QuerySet[Collection]:
+    return Collection.objects.listable_by(actor)
+
+
+def collection_create(*, actor: Actor, data: NewCollection) -> Collection:
+    with changing_knowledge(actor):
+        actor.require(Capability.CURATE)
+        if actor.collection_ids is not None:
+            raise Forbidden("A key that is limited to some collections cannot create another.")
+        collection = Collection(
+            tenant_id=actor.tenant_id,
+            name=data.name,
+            description=data.description,
+            sensitivity=Sensitivity.of(data.sensitivity),
+            mask_contacts=data.mask_contacts,
+        )
+        check_name_is_free(actor, collection)
+        collection.save()
+        audit_change(actor=actor, action="collection.create", target=collection.id, sensitivity=data.sensitivity)
+        grants_write(actor, collection, {}, resolve_grants(actor, data.grants) | creator_grant(actor))
+    return collection
+
+
+def collection_update(*, actor: Actor, collection_id: UUID, changes: CollectionChanges) -> Collection:
+    fields = changes.model_dump(exclude_none=True)
+    with changing_knowledge(actor):
+        collection = access_collection(actor, collection_id, need=None)
+        require(actor, Need.MANAGE, collection, or_admin=fields.keys() <= {"sensitivity"})
+        masked_contacts = collection.mask_contacts
+        if masked_contacts and changes.mask_contacts is False and not actor.can(Capability.UNMASK):
+            raise Forbidden("Turning masking off needs the unmask capability.")
+        for field, value in fields.items():
+            setattr(collection, field, Sensitivity.of(value) if field == "sensitivity" else value)
+        if changes.name:
+            check_name_is_free(actor, collection)
+        collection.save()
+        if collection.mask_contacts != masked_contacts:
+            _mask_again(collection)
+        audit_change(
+            actor=actor,
+            action="collection.update",
+            target=collection.id,
+            fields=sorted(fields),
+            sensitivity=changes.sensitivity,
+        )
+    return collection
+
+
+def _mask_again(collection: Collection) -> None:
+    """Text is masked as it is read, so it follows at once. Titles follow here, and the indexes in a job."""
+    documents = list(collection.documents.filter(deleted_at=None))
+    for document in documents:
+        document.refresh_masks()
+    Document.objects.bulk_update(documents, ["masked_title", "masked_fields"], batch_size=200)
+    request_rebuild(collection.documents.all())
+    KnowledgeBase.access_changed(collection.tenant_id)
+
+
+def collection_delete(*, actor: Actor, collection_id: UUID) -> None:
+    """The row stays, without grants, for any documents in it that the actor cannot see."""
+    with changing_knowledge(actor):
+        collection = access_collection(actor, collection_id, Need.MANAGE)
+        if Document.objects.listable_by(actor).filter(collection=collection).exists():
+            raise Conflict("The collection still holds documents. Move or delete them first.", code="not_empty")
+        grants_write(actor, collection, stored_grants(collection), {})
+        collection.name, collection.description, collection.deleted_at = "", "", timezone.now()
+        collection.save()
+        audit_change(actor=actor, action="collection.delete", target=collection.id)

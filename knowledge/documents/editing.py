@@ -1,0 +1,86 @@
+"""Applying a caller's fields to a document, with the permission that each one needs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Q
+
+from accounts.actor import Actor
+from accounts.errors import Invalid, NotFound
+from accounts.inputs import as_uuid
+from accounts.levels import Sensitivity
+from accounts.users import user_named
+from knowledge.access.checks import require
+from knowledge.access.grants import Grants, keeping_own_manage, resolve_grants, stored_grants
+from knowledge.access.sets import document_save
+from knowledge.documents.inputs import DocumentFields
+from knowledge.models import Document, Need
+
+_CLEARABLE = ("valid_from", "valid_until", "review_date")
+_PLAIN = ("title", "type", "inherit_access", "draft", "metadata", *_CLEARABLE)
+
+
+@dataclass
+class Edit:
+    """What differs between a document and the caller's fields."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    held_grants: Grants = field(default_factory=dict)
+    grants: Grants = field(default_factory=dict)
+
+    def lowers_label_of(self, document: Document) -> bool:
+        return bool(self.values.get("sensitivity", document.sensitivity) < document.sensitivity)
+
+    def needs_manage(self, document: Document) -> bool:
+        return self.lowers_label_of(document) or "inherit_access" in self.values or self.grants != self.held_grants
+
+    def apply(self, document: Document) -> None:
+        for name, value in self.values.items():
+            setattr(document, name, value)
+        if "title" in self.values:
+            document.title_is_guess = False
+        if document.valid_from and document.valid_until and document.valid_until < document.valid_from:
+            raise Invalid("valid_until is before valid_from.")
+
+
+def edit_from(actor: Actor, document: Document, data: DocumentFields) -> Edit:
+    values = {
+        name: getattr(data, name)
+        for name in _PLAIN
+        if getattr(data, name) is not None or (name in _CLEARABLE and data.given(name))
+    }
+    if data.sensitivity:
+        values["sensitivity"] = Sensitivity.of(data.sensitivity)
+    if data.given("owner"):
+        values["owner_id"] = user_named(actor.tenant_id, data.owner).id if data.owner else None
+    if data.given("supersedes"):
+        values["supersedes_id"] = _predecessor(actor, document, data.supersedes).id if data.supersedes else None
+    edit = Edit({name: value for name, value in values.items() if value != getattr(document, name)})
+    if data.grants is not None:
+        edit.held_grants = stored_grants(document) if document.pk else {}
+        edit.grants = keeping_own_manage(actor, edit.held_grants, resolve_grants(actor, data.grants))
+    return edit
+
+
+def _predecessor(actor: Actor, document: Document, reference: str) -> Document:
+    named = Q(uuid=as_uuid(reference)) | Q(collection=document.collection_id, external_id=reference)
+    predecessor: Document | None = Document.objects.readable_by(actor).filter(named).first()
+    if predecessor is None:
+        raise NotFound("document to supersede")
+    require(actor, Need.WRITE, predecessor)
+    ancestor: Document | None = predecessor
+    while ancestor:
+        if ancestor.pk == document.pk:
+            raise Invalid("A document cannot supersede itself, or one that supersedes it.")
+        ancestor = ancestor.supersedes
+    return predecessor
+
+
+def supersession_refresh(*document_ids: int | None) -> None:
+    """A document is superseded from the moment that a published successor serves and is valid."""
+    for document in Document.objects.filter(id__in=[id_ for id_ in document_ids if id_]):
+        successors = document.successors.filter(draft=False, serving_version__isnull=False)
+        starts = [start or document.created_at for start in successors.values_list("valid_from", flat=True)]
+        if (moment := min(starts, default=None)) != document.superseded_at:
+            document.superseded_at = moment
+            document_save(document)

@@ -1,0 +1,104 @@
+"""Listing documents, and reading their text, history and originals."""
+
+from typing import IO
+from uuid import UUID
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+from django.utils import timezone
+
+from accounts.actor import Actor
+from accounts.audit import audit_read
+from accounts.errors import Conflict, Forbidden, NotFound
+from accounts.levels import Capability, Sensitivity
+from knowledge.access.checks import access_document, may
+from knowledge.access.scope import collection_ids_of
+from knowledge.documents.inputs import DocumentFilters
+from knowledge.models import Document, Need, Version, VersionText
+from knowledge.sensitivity.masking import apply_masks, mask
+
+# The newest version is a draft or waits for its date, and so is for writers only.
+_WAITING = Q(latest_version__held=True) | Q(latest_version__starts_at__isnull=False)
+
+
+def document_list(*, actor: Actor, filters: DocumentFilters | None = None) -> QuerySet[Document]:
+    """Includes, for an admin, documents that they may not read. Show them only through `document_views`."""
+    rows = Document.objects.listable_by(actor)
+    if filters is None:
+        return rows
+    unmask = actor.can(Capability.UNMASK)
+    lookups = {
+        "collection__in": collection_ids_of(actor, [filters.collection]) if filters.collection else None,
+        "type": filters.type,
+        "sensitivity": filters.sensitivity and Sensitivity.of(filters.sensitivity),
+        "external_id": filters.external_id,
+        "title__icontains" if unmask else "masked_title__icontains": filters.title,
+        "archived_at__isnull": None if filters.archived is None else not filters.archived,
+        "draft": filters.draft,
+    }
+    rows = rows.filter(**{lookup: value for lookup, value in lookups.items() if value is not None})
+    if filters.external_id and not unmask:
+        rows = rows.exclude(masked_fields__has_key="external_id")
+    if filters.review_due is not None:
+        due = Q(review_date__lte=timezone.localdate())
+        rows = rows.filter(due if filters.review_due else ~due)
+    if filters.status:
+        writable = Exists(Document.objects.permitted_to(actor, Need.WRITE).filter(id=OuterRef("id")))
+        status = Case(
+            When(_WAITING & ~Q(writable), then=F("serving_version__status")), default=F("latest_version__status")
+        )
+        rows = rows.alias(status=status).filter(status=filters.status)
+    return rows
+
+
+def version_list(*, actor: Actor, document_id: UUID) -> QuerySet[Version]:
+    return access_document(actor, document_id, Need.WRITE).versions.select_related("created_by", "document")
+
+
+def version_of(actor: Actor, document: Document, number: int | None = None) -> Version:
+    """A version of a readable document: the serving one by default. Others are for writers, unless pinned."""
+    serving = document.serving_version
+    if number is None and serving is None:
+        raise Conflict("The document has no text yet. See its status.", code="not_ready")
+    if serving and number in (None, serving.number):
+        return serving
+    version = document.versions.filter(number=number).first()
+    if version is None or not (may(actor, Need.WRITE, document) or version.pins.filter(role__in=actor.role_ids)):
+        raise NotFound("version")
+    return version
+
+
+def _examined(version: Version) -> VersionText:
+    content = VersionText.objects.filter(version=version, findings__isnull=False).first()
+    if content is None:
+        raise Conflict("This version has no text yet. See its status.", code="not_ready")
+    return content
+
+
+def _masked(document: Document, content: VersionText) -> str:
+    return apply_masks(content.text, content.findings or [], contacts=document.collection.mask_contacts)
+
+
+def document_text(*, actor: Actor, document_id: UUID, number: int | None = None) -> tuple[Version, str]:
+    document = access_document(actor, document_id)
+    version = version_of(actor, document, number)
+    content = _examined(version)
+    audit_read(actor=actor, action="read", documents=[document.uuid], version=version.number)
+    return version, content.text if actor.can(Capability.UNMASK) else _masked(document, content)
+
+
+def document_original(*, actor: Actor, document_id: UUID, number: int | None = None) -> tuple[str, IO[bytes]]:
+    """The file's name and bytes. An original that holds masked values is only for readers with `unmask`."""
+    document = access_document(actor, document_id)
+    version = version_of(actor, document, number)
+    if not actor.can(Capability.UNMASK):
+        content = _examined(version)
+        filename = mask(version.filename, document.collection.mask_contacts)
+        as_stored = (content.text, document.title, version.filename)
+        if (_masked(document, content), document.masked_title, filename) != as_stored:
+            raise Forbidden("The original holds masked values, so it needs the unmask capability.", code="masked")
+    audit_read(actor=actor, action="download", documents=[document.uuid], version=version.number)
+    if version.file:
+        return version.filename, default_storage.open(version.file)
+    return f"{document.uuid}.md", ContentFile(version.content.text.encode())

@@ -1,0 +1,182 @@
+"""Changing a document that exists: its fields, its text, its place, or erasing it."""
+
+from uuid import UUID
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import Q
+from django.dispatch import Signal
+from django.utils import timezone
+
+from accounts.actor import Actor
+from accounts.audit import audit_change
+from accounts.errors import Conflict, Forbidden, Invalid
+from accounts.levels import Capability, label_of
+from accounts.roles import roles_named
+from jobs.queue import enqueue
+from knowledge.access.checks import access_collection, access_document, changing_knowledge, require
+from knowledge.access.grants import creator_grant, grants_write, stored_grants
+from knowledge.access.sets import document_save
+from knowledge.documents.editing import Edit, edit_from, supersession_refresh
+from knowledge.documents.inputs import DocumentChanges, DocumentFields
+from knowledge.documents.reading import version_of
+from knowledge.documents.versions import (
+    Content,
+    request_build,
+    request_rebuild,
+    stored_file,
+    version_new,
+    version_save,
+)
+from knowledge.models import Document, Need, Pin, Relation, Version
+
+ERASE_FILES_JOB = "knowledge.erase_files"
+
+# Sent inside the transaction, so that the apps above can erase what they derived from the document.
+document_erased = Signal()
+
+# What an admin may change without a grant. Pins have a check of their own.
+_REPAIRS = {"sensitivity", "grants", "inherit_access", "pinned_for"}
+
+
+def document_update(*, actor: Actor, document_id: UUID, changes: DocumentChanges) -> Document:
+    with changing_knowledge(actor):
+        document = access_document(actor, document_id, need=None)
+        require(actor, Need.WRITE, document, or_admin=changes.model_fields_set <= _REPAIRS)
+        if changes.archived is not None and changes.archived != bool(document.archived_at):
+            document.archived_at = timezone.now() if changes.archived else None
+        _relocate(actor, document, changes)
+        revise(actor, document, changes, None if changes.text is None else Content.of_text(changes.text))
+        if changes.pinned_for is not None:
+            _pin(actor, document, changes.pinned_for)
+    return document
+
+
+def revise(actor: Actor, document: Document, data: DocumentFields, content: Content | None) -> None:
+    """Apply the fields, and add a version if there is content. The caller has checked `write`."""
+    edit = edit_from(actor, document, data)
+    if edit.needs_manage(document):
+        require(actor, Need.MANAGE, document, or_admin=True)
+    if edit.values.get("inherit_access") is False:
+        _keep_manager(actor, document, edit, data)
+    if data.sensitivity:
+        _forget_deferred_label(document)
+    predecessor_id = document.supersedes_id
+    if content:
+        version = version_new(actor, document, content, edit, data.draft)
+        version_save(document, version, content)
+        document.latest_version = version
+        request_build([version.id])
+    elif data.draft is False:
+        document.versions.filter(id=document.latest_version_id).update(held=False)
+    edit.apply(document)
+    grants_write(actor, document, edit.held_grants, edit.grants)
+    document_save(document)
+    supersession_refresh(predecessor_id, document.supersedes_id)
+    if "title" in edit.values:
+        request_rebuild(Document.objects.filter(id=document.id))
+    audit_change(
+        actor=actor,
+        action="document.version" if content else "document.update",
+        target=document.uuid,
+        fields=sorted(data.model_fields_set),
+        collection=str(document.collection_id),
+        sensitivity=label_of(document.sensitivity),
+        archived=bool(document.archived_at),
+    )
+
+
+def _keep_manager(actor: Actor, document: Document, edit: Edit, data: DocumentFields) -> None:
+    """Someone who manages through the collection would lock themselves out by ending inheritance."""
+    if Document.objects.permitted_to(actor, Need.MANAGE).filter(id=document.id).exists():
+        if data.grants is None:
+            edit.held_grants = stored_grants(document)
+            edit.grants = dict(edit.held_grants)
+        edit.grants |= creator_grant(actor)
+
+
+def _forget_deferred_label(document: Document) -> None:
+    for version in document.versions.filter(deferred__has_key="sensitivity"):
+        del version.deferred["sensitivity"]
+        version.save(update_fields=["deferred"])
+
+
+def _relocate(actor: Actor, document: Document, changes: DocumentChanges) -> None:
+    place = (document.collection_id, document.external_id)
+    if changes.collection and changes.collection != str(document.collection_id):
+        destination = access_collection(actor, changes.collection)
+        if destination.id != document.collection_id:
+            require(actor, Need.MANAGE, document)
+            require(actor, Need.WRITE, destination)
+            if destination.mask_contacts != document.collection.mask_contacts:
+                if not destination.mask_contacts and not actor.can(Capability.UNMASK):
+                    raise Forbidden("The move would unmask contact details, which needs the unmask capability.")
+                request_rebuild(Document.objects.filter(id=document.id))
+            document.collection = destination
+    if changes.given("external_id"):
+        document.external_id = changes.external_id
+    if document.external_id and place != (document.collection_id, document.external_id):
+        if document.collection.documents.filter(external_id=document.external_id).exists():
+            raise Conflict("Another document in the collection has that external_id.", code="external_id_taken")
+
+
+def _pin(actor: Actor, document: Document, role_names: list[str]) -> None:
+    actor.require(Capability.ADMIN)
+    roles = set(roles_named(actor.tenant_id, role_names))
+    if roles and document.type != Document.Type.POLICY:
+        raise Invalid("Only a document of type policy can be pinned.", code="not_a_policy")
+    version_id = document.serving_version_id or document.latest_version_id
+    document.pins.all().delete()
+    Pin.objects.bulk_create(Pin(document=document, version_id=version_id, role=role) for role in roles)
+    audit_change(actor=actor, action="document.pin", target=document.uuid, roles=[str(role.id) for role in roles])
+
+
+def document_restore(*, actor: Actor, document_id: UUID, number: int) -> Document:
+    """An earlier version's content becomes the next version."""
+    old = version_of(actor, access_document(actor, document_id, Need.WRITE), number)
+    if not old.file:
+        return _add_version(actor, document_id, Content.of_text(old.content.text))
+    with default_storage.open(old.file) as original, stored_file(actor.tenant_id, File(original, old.filename)) as copy:
+        return _add_version(actor, document_id, copy)
+
+
+def _add_version(actor: Actor, document_id: UUID, content: Content) -> Document:
+    with changing_knowledge(actor):
+        document = access_document(actor, document_id, Need.WRITE)
+        revise(actor, document, DocumentFields(), content)
+    return document
+
+
+def document_retry(*, actor: Actor, document_id: UUID) -> Document:
+    with changing_knowledge(actor):
+        document = access_document(actor, document_id, Need.WRITE)
+        failed = document.versions.filter(id=document.latest_version_id, status=Version.Status.FAILED)
+        if not failed.update(status=Version.Status.QUEUED, error_code="", error_detail=""):
+            raise Conflict("Only a failed document can be tried again.", code="not_failed")
+        request_build([document.latest_version_id])
+        audit_change(actor=actor, action="document.retry", target=document.uuid)
+    return document
+
+
+def document_delete(*, actor: Actor, document_id: UUID) -> None:
+    with changing_knowledge(actor):
+        document = access_document(actor, document_id, need=None)
+        require(actor, Need.MANAGE, document)
+        grants_write(actor, document, stored_grants(document), {})
+        document_erase(document)
+        audit_change(actor=actor, action="document.delete", target=document.uuid)
+
+
+def document_erase(document: Document) -> None:
+    """The text leaves SQL now, and jobs take it out of storage and the indexes. The caller has checked the right."""
+    if files := list(document.versions.exclude(file="").values_list("file", flat=True)):
+        enqueue(ERASE_FILES_JOB, {"files": files})
+    predecessor_id = document.supersedes_id
+    document.title, document.external_id, document.metadata = "", None, {}
+    document.serving_version = document.latest_version = document.supersedes = document.owner = None
+    document.deleted_at = timezone.now()
+    document_save(document)
+    document.versions.all().delete()
+    Relation.objects.filter(Q(source=document) | Q(target=document)).delete()
+    supersession_refresh(predecessor_id)
+    document_erased.send(Document, document=document)

@@ -1,0 +1,128 @@
+"""Adding versions, and deciding which one serves."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.actor import Actor
+from accounts.errors import Invalid, TooLarge
+from jobs.queue import enqueue, enqueue_many
+from knowledge.documents.editing import Edit
+from knowledge.models import Document, Version, VersionText
+
+BUILD_JOB = "knowledge.build"
+START_JOB = "knowledge.start_version"
+
+# They describe the text, so they wait with a version that does not serve yet.
+_DESCRIPTIVE = ("title", "type", "metadata", "valid_from", "valid_until", "supersedes_id")
+
+
+@dataclass(frozen=True)
+class Content:
+    """A version's original: posted text, or a file that is already in storage."""
+
+    sha256: str
+    size: int
+    text: str | None = None
+    file: str = ""
+    filename: str = ""
+
+    @classmethod
+    def of_text(cls, text: str) -> "Content":
+        encoded = text.encode()
+        return cls(hashlib.sha256(encoded).hexdigest(), len(encoded), text=text)
+
+
+def file_digest(upload: "File[Any]") -> str:
+    digest = hashlib.sha256()
+    for chunk in upload.chunks():
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+@contextmanager
+def stored_file(tenant_id: UUID, upload: "File[Any]") -> Iterator[Content]:
+    """Store the file before the rows that refer to it, and remove it again if they are not written."""
+    from knowledge.ingest.parsing import MAX_FILE_BYTES
+
+    if upload.size > MAX_FILE_BYTES:
+        raise TooLarge(f"The file has {upload.size:,} bytes. The limit is {MAX_FILE_BYTES:,}.")
+    if not upload.size:
+        raise Invalid("The file is empty.", code="empty_file")
+    filename = PureWindowsPath(upload.name or "file").name[-255:]
+    digest, key = file_digest(upload), uuid4().hex
+    name = f"{tenant_id}/{key[:2]}/{key}"
+    try:
+        yield Content(digest, upload.size, file=default_storage.save(name, upload), filename=filename)
+    except BaseException:
+        default_storage.delete(name)
+        raise
+
+
+def version_new(actor: Actor, document: Document, content: Content, edit: Edit, draft: bool | None) -> Version:
+    """An unsaved next version. What must not change before it serves moves from the edit onto it."""
+    previous = document.latest_version
+    version = Version(
+        number=previous.number + 1 if previous else 1,
+        file=content.file,
+        filename=content.filename,
+        sha256=content.sha256,
+        size=content.size,
+        created_by_id=actor.user_id,
+    )
+    if previous is None or document.serving_version_id is None:
+        return version
+    waiting = []
+    if not document.draft:
+        version.held = previous.held if draft is None else draft
+        edit.values.pop("draft", None)
+        starts_at = edit.values.get("valid_from", previous.starts_at)
+        version.starts_at = starts_at if starts_at and starts_at > timezone.now() else None
+        if version.held or version.starts_at:
+            waiting += _DESCRIPTIVE
+    # A lower label is meant for the new text. The old text keeps its own for as long as it serves.
+    if edit.lowers_label_of(document):
+        waiting.append("sensitivity")
+    inherited = {name: value for name, value in previous.deferred.items() if name not in (*edit.values, "sensitivity")}
+    version.deferred = inherited | {name: edit.values.pop(name) for name in waiting if name in edit.values}
+    return version
+
+
+def version_save(document: Document, version: Version, content: Content) -> None:
+    version.document = document
+    version.save(force_insert=True)
+    if content.text is not None:
+        VersionText.objects.create(version=version, text=content.text)
+    if version.starts_at:
+        enqueue(START_JOB, {"document": document.id}, run_at=version.starts_at)
+
+
+def request_build(version_ids: Iterable[UUID | None]) -> None:
+    enqueue_many(BUILD_JOB, ({"version": str(version_id)} for version_id in version_ids if version_id))
+
+
+def request_rebuild(documents: QuerySet[Document]) -> None:
+    """For when a title or the masking has changed, which are part of what is embedded."""
+    pairs = documents.values_list("serving_version", "latest_version")
+    request_build({version_id for pair in pairs for version_id in pair})
+
+
+def version_due(document: Document, versions: Iterable[Version]) -> Version | None:
+    """The newest version that is fit to serve. An older one never takes over from a newer."""
+    now = timezone.now()
+    fit = [
+        version
+        for version in versions
+        if version.id == document.serving_version_id
+        or (version.built and not version.held and (version.starts_at is None or version.starts_at <= now))
+    ]
+    return max(fit, key=lambda version: version.number, default=None)

@@ -1,0 +1,143 @@
+"""Documents and versions as one reader may see them. Every door shows these, never the rows."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+from pydantic import BaseModel, Field
+
+from accounts.actor import Actor
+from accounts.levels import Capability, Label, label_of
+from knowledge.access.checks import access_document
+from knowledge.models import Document, Need, Version
+from knowledge.sensitivity.masking import mask
+
+
+class Failure(BaseModel):
+    code: str
+    detail: str
+
+
+class VersionView(BaseModel):
+    number: int
+    status: str
+    error: Failure | None
+    warnings: list[str]
+    serving: bool
+    draft: bool
+    starts_at: datetime | None
+    filename: str
+    size: int
+    created_by: str | None
+    created_at: datetime
+
+
+class DocumentView(BaseModel):
+    id: UUID
+    url: str
+    collection: UUID
+    external_id: str | None
+    title: str
+    type: str
+    sensitivity: Label
+    inherit_access: bool
+    permission: Need | None = Field(description="The caller's. Null where an admin sees only the title.")
+    status: str = Field(description="Of the newest version: queued, processing, ready or failed.")
+    error: Failure | None
+    warnings: list[str]
+    version: int
+    serving_version: int | None
+    draft: bool
+    archived: bool
+    superseded: bool
+    supersedes: UUID | None
+    valid_from: datetime | None
+    valid_until: datetime | None
+    pinned_for: list[str]
+    metadata: dict[str, Any]
+    owner: str | None
+    review_date: date | None
+    created_at: datetime
+    updated_at: datetime
+
+
+def document_url(document_id: UUID) -> str:
+    return f"{settings.PUBLIC_URL}/documents/{document_id}"
+
+
+def _failure(version: Version) -> Failure | None:
+    return Failure(code=version.error_code, detail=version.error_detail) if version.error_code else None
+
+
+def version_view(actor: Actor, version: Version) -> VersionView:
+    return VersionView(
+        number=version.number,
+        status=version.status,
+        error=_failure(version),
+        warnings=version.warnings,
+        serving=version.id == version.document.serving_version_id,
+        draft=version.held,
+        starts_at=version.starts_at,
+        filename=version.filename if actor.can(Capability.UNMASK) else mask(version.filename, True),
+        size=version.size,
+        created_by=version.created_by.username if version.created_by else None,
+        created_at=version.created_at,
+    )
+
+
+def document_get(*, actor: Actor, document_id: UUID) -> DocumentView:
+    return document_views(actor, [access_document(actor, document_id, need=None)])[0]
+
+
+def document_views(actor: Actor, documents: Sequence[Document]) -> list[DocumentView]:
+    """For documents that a service has just listed or changed for this actor. Takes the same queries for any number."""
+    rows = Document.objects.select_related("serving_version", "latest_version", "owner", "supersedes")
+    fresh = rows.prefetch_related("pins__role").in_bulk([document.id for document in documents])
+    ids = {*fresh, *(document.supersedes_id for document in fresh.values() if document.supersedes_id)}
+    permissions = {
+        document_id: need
+        for need in Need
+        for document_id in Document.objects.permitted_to(actor, need).filter(id__in=ids).values_list("id", flat=True)
+    }
+    return [_view(actor, fresh[document.id], permissions) for document in documents if fresh[document.id].latest_version]
+
+
+def _view(actor: Actor, document: Document, permissions: dict[int, Need]) -> DocumentView:
+    permission = permissions.get(document.id)
+    unmask = permission is not None and actor.can(Capability.UNMASK)
+    version, serving = document.latest_version, document.serving_version
+    assert version is not None
+    if serving and (version.held or version.starts_at) and permission in (None, Need.READ):
+        version = serving
+    pinned = [pin.role for pin in document.pins.all()]
+    return DocumentView(
+        id=document.uuid,
+        url=document_url(document.uuid),
+        collection=document.collection_id,
+        external_id=document.shown("external_id", unmask=unmask),
+        title=document.shown("title", unmask=unmask),
+        type=document.type,
+        sensitivity=label_of(document.sensitivity),
+        inherit_access=document.inherit_access,
+        permission=permission,
+        status=version.status,
+        error=_failure(version) if permission or not version.error_code else Failure(code=version.error_code, detail=""),
+        warnings=version.warnings if permission else [],
+        version=version.number,
+        serving_version=serving.number if serving else None,
+        draft=document.draft or version.held,
+        archived=document.archived_at is not None,
+        superseded=document.superseded_at is not None and document.superseded_at <= timezone.now(),
+        supersedes=document.supersedes.uuid if document.supersedes and document.supersedes.id in permissions else None,
+        valid_from=document.valid_from,
+        valid_until=document.valid_until,
+        pinned_for=sorted(role.name for role in pinned if role.id in actor.role_ids or actor.can(Capability.ADMIN)),
+        metadata=document.shown("metadata", unmask=unmask) if permission else {},
+        owner=document.owner.username if document.owner else None,
+        review_date=document.review_date,
+        created_at=document.created_at,
+        updated_at=max(document.created_at, version.created_at),
+    )

@@ -1,0 +1,23 @@
+from knowledge.models.content import Edge, Passage, PassageVector, Version, VersionText
+from knowledge.models.documents import AccessSet, Collection, Document, KnowledgeBase, Pin, Relation
+from knowledge.models.grants import GRANT_MODELS
+from knowledge.models.projects import Project, ProjectEntry
+from knowledge.models.visibility import Need
+
+__all__ = [
+    "GRANT_MODELS",
+    "AccessSet",
+    "Collection",
+    "Document",
+    "Edge",
+    "KnowledgeBase",
+    "Need",
+    "Passage",
+    "PassageVector",
+    "Pin",
+    "Project",
+    "ProjectEntry",
+    "Relation",
+    "Version",
+    "VersionText",
+]

@@ -1,0 +1,95 @@
+"""What a document says: its versions, and what is derived from them for search."""
+
+from uuid import uuid4
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+
+from accounts.models import User
+from knowledge.models.documents import Document
+
+
+class Version(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        PROCESSING = "processing"
+        READY = "ready"
+        FAILED = "failed"
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    document = models.ForeignKey(Document, models.CASCADE, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    status = models.CharField(max_length=10, choices=Status.choices, default=Status.QUEUED)
+    error_code = models.CharField(max_length=32, blank=True)
+    error_detail = models.TextField(blank=True)
+    warnings = models.JSONField(default=list)
+    # The original's name in storage. Empty when the text itself was posted.
+    file = models.CharField(max_length=255, blank=True)
+    filename = models.CharField(max_length=255, blank=True)
+    sha256 = models.CharField(max_length=64)
+    size = models.BigIntegerField()
+    # Its passages and vectors exist.
+    built = models.BooleanField(default=False)
+    # A draft of, or a dated successor to, a version that keeps serving meanwhile.
+    held = models.BooleanField(default=False)
+    starts_at = models.DateTimeField(null=True)
+    # Fields of the document that change when this version starts to serve.
+    deferred = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["document", "number"], name="version_number_unique")]
+
+
+class VersionText(models.Model):
+    """The extracted Markdown, apart from the version so that lists and the gate never page through it."""
+
+    version = models.OneToOneField(Version, models.CASCADE, primary_key=True, related_name="content")
+    text = models.TextField()
+    # [start, end, kind] of each sensitive value, contacts included. Null until the text has been examined.
+    findings = models.JSONField(null=True)
+    # [offset, kind, label] of each page, slide or sheet.
+    places = models.JSONField(default=list)
+
+
+class Passage(models.Model):
+    document = models.ForeignKey(Document, models.CASCADE, related_name="passages")
+    version = models.ForeignKey(Version, models.CASCADE, related_name="passages", db_index=False)
+    ordinal = models.PositiveIntegerField()
+    heading = models.TextField(blank=True)
+    heading_findings = models.JSONField(default=list)
+    place_kind = models.CharField(max_length=16, blank=True)
+    place_label = models.TextField(blank=True)
+    findings = models.JSONField(default=list)
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["version", "ordinal"], name="passage_ordinal_unique")]
+
+
+class PassageVector(models.Model):
+    """The vectors of record for one passage, one int8 row per window, made from masked text."""
+
+    passage = models.ForeignKey(Passage, models.CASCADE, related_name="vectors", db_index=False)
+    space = models.CharField(max_length=500)
+    # Of the text that was embedded, so that an unchanged passage is not embedded again.
+    fingerprint = models.CharField(max_length=32)
+    windows = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["passage", "space"], name="vector_space_unique")]
+
+
+class Edge(models.Model):
+    """The embedded graph engine's storage. Names are hashed with their tenant, so tenants never meet."""
+
+    pk = models.CompositePrimaryKey("document", "name")
+    document = models.ForeignKey(Document, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    name = models.BigIntegerField()
+    kind = models.SmallIntegerField()
+    access_set = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "kind"], name="edge_by_name")]

@@ -1,0 +1,171 @@
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import models
+
+from accounts.levels import Sensitivity
+from accounts.models import Role, Tenant, User
+from knowledge.models.visibility import CollectionQuerySet, DocumentQuerySet, Need
+from knowledge.sensitivity.masking import mask, mask_json
+
+
+def grantable(kind: str) -> list[tuple[str, str]]:
+    return [(need.codename(kind), f"Can {need} the {kind}") for need in Need]
+
+
+class KnowledgeBase(models.Model):
+    """A tenant's search state. Every change to its documents or grants holds this row's lock."""
+
+    tenant = models.OneToOneField(Tenant, models.CASCADE, primary_key=True, related_name="knowledge_base")
+    # Raised by each change that can alter a scope, in that change's transaction.
+    access_revision = models.BigIntegerField(default=0)
+    # Raised each time that documents have reached the indexes.
+    index_revision = models.BigIntegerField(default=0)
+    # The embedding model whose vectors are searched.
+    vector_space = models.CharField(max_length=500)
+    private_statistics = models.BooleanField(default=False)
+    synonyms = models.JSONField(default=list)
+
+    @classmethod
+    def of(cls, tenant_id: UUID) -> "KnowledgeBase":
+        return cls.objects.get_or_create(tenant_id=tenant_id, defaults={"vector_space": settings.EMBEDDING_MODEL})[0]
+
+    @classmethod
+    def lock(cls, tenant_id: UUID) -> "KnowledgeBase":
+        rows = cls.objects.select_for_update()
+        return rows.get_or_create(tenant_id=tenant_id, defaults={"vector_space": settings.EMBEDDING_MODEL})[0]
+
+    @classmethod
+    def access_changed(cls, tenant_id: UUID) -> None:
+        cls.objects.filter(tenant=tenant_id).update(access_revision=models.F("access_revision") + 1)
+
+
+class Collection(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    # Not unique: a clash would reveal a hidden collection's name.
+    name = models.CharField(max_length=254)
+    description = models.TextField(blank=True)
+    sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, default=Sensitivity.INTERNAL)
+    mask_contacts = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    deleted_at = models.DateTimeField(null=True)
+
+    objects = CollectionQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ()
+        permissions = grantable("collection")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AccessSet(models.Model):
+    """Documents that everybody may search either all of or none of. The indexes hold its id."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    key = models.CharField(max_length=64, unique=True)
+
+
+class Document(models.Model):
+    """`id` is for the engines and stays inside: its sequence would reveal hidden documents. Users see `uuid`."""
+
+    class Type(models.TextChoices):
+        DOCUMENT = "document"
+        POLICY = "policy"
+        FAQ = "faq"
+
+    uuid = models.UUIDField(unique=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False)
+    collection = models.ForeignKey(Collection, models.CASCADE, related_name="documents", db_index=False)
+    external_id = models.CharField(max_length=1024, null=True)
+    title = models.TextField(blank=True)
+    # The title came from the file's name, and gives way to one that is found inside.
+    title_is_guess = models.BooleanField(default=False)
+    type = models.CharField(max_length=8, choices=Type.choices, default=Type.DOCUMENT)
+    metadata = models.JSONField(default=dict)
+    masked_title = models.TextField(blank=True)
+    # `external_id` and `metadata`, where masking changes them.
+    masked_fields = models.JSONField(default=dict)
+    owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    review_date = models.DateField(null=True)
+
+    sensitivity = models.SmallIntegerField(choices=Sensitivity.choices)
+    inherit_access = models.BooleanField(default=True)
+    draft = models.BooleanField(default=False)
+    valid_from = models.DateTimeField(null=True)
+    valid_until = models.DateTimeField(null=True)
+    supersedes = models.ForeignKey("self", models.SET_NULL, null=True, related_name="successors")
+    superseded_at = models.DateTimeField(null=True)
+    archived_at = models.DateTimeField(null=True)
+    # A deleted document stays as an empty row, from which every index learns that it is gone.
+    deleted_at = models.DateTimeField(null=True)
+
+    serving_version = models.ForeignKey("Version", models.SET_NULL, null=True, related_name="+")
+    latest_version = models.ForeignKey("Version", models.SET_NULL, null=True, related_name="+")
+
+    access_set = models.ForeignKey(AccessSet, models.DO_NOTHING, related_name="documents")
+    # The indexes may still hold an earlier access set.
+    access_pending = models.BooleanField(default=False)
+    # How many changes the indexes have yet to take in.
+    unindexed_changes = models.IntegerField(default=0)
+    index_revision = models.BigIntegerField(default=0)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = DocumentQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ()
+        permissions = grantable("document")
+        constraints = [models.UniqueConstraint(fields=["collection", "external_id"], name="external_id_unique")]
+        # Without statistics SQLite takes any index that starts with the tenant for a selective one.
+        # So only one does, and it continues with the id.
+        indexes = [
+            models.Index(fields=["tenant", "id"], name="document_by_tenant"),
+            models.Index(fields=["collection", "id"], name="document_by_collection"),
+            models.Index(fields=["index_revision"], name="document_by_revision"),
+            models.Index(fields=["id"], condition=models.Q(access_pending=True), name="document_access_pending"),
+            models.Index(fields=["id"], condition=models.Q(unindexed_changes__gt=0), name="document_unindexed"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+    def refresh_masks(self) -> None:
+        contacts = self.collection.mask_contacts
+        self.masked_title = mask(self.title, contacts)
+        masked = {name: mask_json(getattr(self, name), contacts) for name in ("external_id", "metadata")}
+        self.masked_fields = {name: value for name, value in masked.items() if value != getattr(self, name)}
+
+    def shown(self, field: str, *, unmask: bool) -> Any:
+        """The title, external id or metadata, as a reader with or without `unmask` sees it."""
+        if unmask:
+            return getattr(self, field)
+        return self.masked_title if field == "title" else self.masked_fields.get(field, getattr(self, field))
+
+
+class Pin(models.Model):
+    """A version of a policy that goes into every context of a role's members, if they may read it."""
+
+    document = models.ForeignKey(Document, models.CASCADE, related_name="pins")
+    version = models.ForeignKey("Version", models.CASCADE, related_name="pins")
+    role = models.ForeignKey(Role, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["document", "role"], name="pin_unique")]
+
+
+class Relation(models.Model):
+    """A curated edge of the graph. It belongs to its source."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    source = models.ForeignKey(Document, models.CASCADE, related_name="relations")
+    target = models.ForeignKey(Document, models.CASCADE, related_name="+")
+    label = models.CharField(max_length=254)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "target", "label"], name="relation_unique")]

@@ -1,0 +1,136 @@
+"""Projects: a brief, with a log of progress and decisions."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+from pydantic import Field, StringConstraints
+
+from accounts.actor import Actor
+from accounts.audit import audit_change
+from accounts.errors import NotFound
+from accounts.inputs import MAX_LIST_ITEMS, Input, Name, Reference
+from accounts.levels import Capability, Label, Sensitivity
+from knowledge.access.checks import (
+    access_collection,
+    access_project,
+    changing_knowledge,
+    check_name_is_free,
+    require,
+)
+from knowledge.access.grants import GrantList, creator_grant, grants_write, resolve_grants
+from knowledge.models import Collection, Need, Project, ProjectEntry
+from knowledge.sensitivity.masking import mask
+
+MAX_ENTRY_CHARACTERS = 20_000
+
+
+class _Brief(Input):
+    phase: str | None = Field(None, max_length=254)
+    objective: str | None = Field(None, max_length=MAX_ENTRY_CHARACTERS)
+    sensitivity: Label | None = None
+    collections: list[Reference] | None = Field(None, max_length=MAX_LIST_ITEMS)
+
+
+class NewProject(_Brief):
+    name: Name
+    grants: GrantList = []
+
+
+class ProjectChanges(_Brief):
+    name: Name | None = None
+
+
+class NewEntry(Input):
+    kind: Literal["progress", "decision"]
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ENTRY_CHARACTERS)]
+    sensitivity: Label | None = Field(None, description="The project's label, if left out.")
+
+
+def shown_text(actor: Actor, text: str) -> str:
+    """A short text, such as a project's objective, masked unless the actor has `unmask`."""
+    return text if actor.can(Capability.UNMASK) else mask(text)
+
+
+def project_list(*, actor: Actor) -> QuerySet[Project]:
+    """Admins also get projects of which they may see only the name."""
+    return Project.objects.listable_by(actor)
+
+
+def project_create(*, actor: Actor, data: NewProject) -> Project:
+    with changing_knowledge(actor):
+        actor.require(Capability.CURATE)
+        project = Project(tenant_id=actor.tenant_id)
+        _save(actor, project, data, "project.create")
+        grants_write(actor, project, {}, resolve_grants(actor, data.grants) | creator_grant(actor))
+    return project
+
+
+def project_update(*, actor: Actor, project_id: UUID, changes: ProjectChanges) -> Project:
+    with changing_knowledge(actor):
+        project = access_project(actor, project_id, need=None)
+        if changes.model_fields_set - {"sensitivity"}:
+            require(actor, Need.WRITE, project)
+        lowers = changes.sensitivity and Sensitivity.of(changes.sensitivity) < project.sensitivity
+        require(actor, Need.MANAGE if lowers else Need.WRITE, project, or_admin=True)
+        _save(actor, project, changes, "project.update")
+    return project
+
+
+def _save(actor: Actor, project: Project, data: NewProject | ProjectChanges, action: str) -> None:
+    fields = data.model_dump(exclude_none=True, include={"name", "phase", "objective", "sensitivity"})
+    for field, value in fields.items():
+        setattr(project, field, Sensitivity.of(value) if field == "sensitivity" else value)
+    if data.name:
+        check_name_is_free(actor, project)
+    project.save()
+    if data.collections is not None:
+        # The actor's list says nothing about collections that they cannot see.
+        hidden = project.collections.exclude(id__in=Collection.objects.listable_by(actor))
+        project.collections.set([*hidden, *(access_collection(actor, name, None) for name in data.collections)])
+    audit_change(actor=actor, action=action, target=project.id, fields=sorted(fields), sensitivity=data.sensitivity)
+
+
+def project_delete(*, actor: Actor, project_id: UUID) -> None:
+    with changing_knowledge(actor):
+        project = access_project(actor, project_id, Need.MANAGE)
+        audit_change(actor=actor, action="project.delete", target=project.id)
+        project.delete()
+
+
+def entry_list(*, actor: Actor, project_id: UUID) -> QuerySet[ProjectEntry]:
+    project = access_project(actor, project_id)
+    return ProjectEntry.objects.readable_by(actor).filter(project=project).select_related("author")
+
+
+def entry_get(*, actor: Actor, project_id: UUID, entry_id: UUID) -> ProjectEntry:
+    entry = entry_list(actor=actor, project_id=project_id).filter(id=entry_id).first()
+    if entry is None:
+        raise NotFound("entry")
+    return entry
+
+
+def entry_text(actor: Actor, entry: ProjectEntry) -> str:
+    return entry.text if actor.can(Capability.UNMASK) else entry.masked_text
+
+
+def entry_create(*, actor: Actor, project_id: UUID, data: NewEntry) -> ProjectEntry:
+    with changing_knowledge(actor):
+        project = access_project(actor, project_id, Need.WRITE)
+        entry = project.entries.create(
+            kind=data.kind,
+            text=data.text,
+            masked_text=mask(data.text),
+            sensitivity=Sensitivity.of(data.sensitivity) if data.sensitivity else project.sensitivity,
+            author_id=actor.user_id,
+        )
+        audit_change(actor=actor, action="entry.create", target=entry.id, project=str(project.id))
+    return entry
+
+
+def entry_delete(*, actor: Actor, project_id: UUID, entry_id: UUID) -> None:
+    with changing_knowledge(actor):
+        entry = entry_get(actor=actor, project_id=project_id, entry_id=entry_id)
+        require(actor, Need.WRITE if entry.author_id == actor.user_id else Need.MANAGE, entry.project)
+        audit_change(actor=actor, action="entry.delete", target=entry.id, project=str(project_id))
+        entry.delete()
