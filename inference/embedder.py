@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,6 +60,8 @@ class LocalEmbedder:
         prompts = self._model.prompts | settings.EMBEDDING_PROMPTS.get(name, {})
         self._query_prompt = prompts.get("query", "")
         self._document_prompt = prompts.get("document") or prompts.get("passage", "")
+        # One context asks for the same question's vector several times.
+        self._run_query = lru_cache(maxsize=16)(self._model.run)
 
     def _token_starts(self, text: str) -> list[int]:
         return [start for start, _ in self._model.tokenizer.encode(text, add_special_tokens=False).offsets]
@@ -81,7 +83,7 @@ class LocalEmbedder:
         return quantize(np.stack(list(thread_pool().map(self._model.run, windows))))
 
     def embed_query(self, text: str) -> Vectors:
-        return quantize(self._model.run(self._query_prompt + text[:MAX_QUERY_CHARACTERS]))
+        return quantize(self._run_query(self._query_prompt + text[:MAX_QUERY_CHARACTERS]))
 
 
 @cache

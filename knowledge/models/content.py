@@ -2,8 +2,10 @@
 
 from uuid import uuid4
 
+import numpy as np
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from numpy.typing import NDArray
 
 from accounts.models import User
 from knowledge.models.documents import Document
@@ -93,3 +95,7 @@ class Edge(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["name", "kind"], name="edge_by_name")]
+
+
+def unpack_vectors(data: bytes | memoryview, windows: int) -> NDArray[np.int8]:
+    return np.frombuffer(data, np.int8).reshape(windows, -1)

@@ -1,0 +1,123 @@
+"""Turning an actor and their filters into the scope that is pushed into each leg."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils import timezone
+from pydantic import Field
+
+from accounts.actor import Actor
+from accounts.inputs import MAX_LIST_ITEMS, Input, Reference, as_uuid
+from accounts.levels import Capability
+from knowledge.access.checks import access_collection, access_project
+from knowledge.index.protocols import Scope
+from knowledge.models import AccessSet, Document, KnowledgeBase
+
+MetadataTest = Callable[[dict[str, Any]], bool]
+
+# Bounds the harm if this machine's clock and the database's disagree about a validity date.
+MAX_SCOPE_AGE = timedelta(minutes=5)
+
+
+class SearchFilters(Input):
+    """Filters only narrow. An empty list is the same as none."""
+
+    collections: list[Reference] | None = Field(None, max_length=MAX_LIST_ITEMS)
+    types: list[Literal["document", "policy", "faq"]] | None = Field(None, max_length=MAX_LIST_ITEMS)
+    project: Reference | None = Field(None, description="Only the project's collections, if it has any.")
+    metadata: dict[str, Any] | None = Field(
+        None, max_length=50, description="Each key must have this value, or one of these values."
+    )
+
+
+@dataclass(frozen=True)
+class _Narrowing:
+    collections: frozenset[UUID] | None
+    types: frozenset[str] | None
+
+    def searchable_by(self, actor: Actor) -> QuerySet[Document]:
+        rows = Document.objects.searchable_by(actor)
+        if self.collections is not None:
+            rows = rows.filter(collection__in=self.collections)
+        return rows.filter(type__in=self.types) if self.types else rows
+
+
+def collection_ids_of(actor: Actor, references: Iterable[str]) -> frozenset[UUID]:
+    """Ids are taken as they are: someone may hold a grant on a document, and none on its collection."""
+    return frozenset(as_uuid(name) or access_collection(actor, name, need=None).id for name in references)
+
+
+def scope_for(
+    actor: Actor, base: KnowledgeBase, filters: SearchFilters | None = None, metadata_test: MetadataTest | None = None
+) -> Scope:
+    filters = filters or SearchFilters()
+    narrowing = _Narrowing(_collections(actor, filters), frozenset(filters.types) if filters.types else None)
+    if filters.metadata or metadata_test:
+        scope = _scope_by_metadata(actor, narrowing, filters.metadata or {}, metadata_test)
+        return replace(scope, private_statistics=base.private_statistics)
+    cached = _cache_slot(actor, narrowing, base.access_revision, base.private_statistics)
+    if not cached or cached[0][1] <= timezone.now():
+        cached[:] = [_scope_by_sets(actor, narrowing, base)]
+    return cached[0][0]
+
+
+@lru_cache(maxsize=1024)
+def _cache_slot(*key: object) -> list[tuple[Scope, datetime]]:
+    """The actor holds their roles and limits, so a change to those is a different key too."""
+    return []
+
+
+def _collections(actor: Actor, filters: SearchFilters) -> frozenset[UUID] | None:
+    wanted = collection_ids_of(actor, filters.collections) if filters.collections else None
+    if filters.project:
+        of_project = frozenset(access_project(actor, filters.project).collections.values_list("id", flat=True))
+        if of_project:
+            return of_project if wanted is None else wanted & of_project
+    return wanted
+
+
+def _scope_by_sets(actor: Actor, narrowing: _Narrowing, base: KnowledgeBase) -> tuple[Scope, datetime]:
+    """The scope, and the time at which a validity date will change it."""
+    now = timezone.now()
+    searchable = narrowing.searchable_by(actor)
+    # One document speaks for its whole set, so the cost follows the number of sets.
+    first_of_set = Subquery(Document.objects.filter(access_set=OuterRef("id")).values("id")[:1])
+    samples = AccessSet.objects.filter(tenant=actor.tenant_id).values(sample=first_of_set)
+    pending = Document.objects.filter(access_pending=True).values("id")
+    included = frozenset(searchable.filter(id__in=pending).values_list("id", flat=True))
+    of_tenant = Document.objects.filter(tenant=actor.tenant_id)
+    scope = Scope(
+        tenant=actor.tenant_id,
+        access_sets=frozenset(searchable.filter(id__in=samples).values_list("access_set", flat=True)),
+        included=included,
+        excluded=frozenset(of_tenant.filter(id__in=pending).values_list("id", flat=True)) - included,
+        private_statistics=base.private_statistics,
+    )
+    dated = of_tenant.filter(id__in=samples).exclude(valid_from=None, valid_until=None, superseded_at=None)
+    moments = (moment for row in dated.values_list("valid_from", "valid_until", "superseded_at") for moment in row)
+    # The margin covers a database clock that counts whole milliseconds.
+    just_passed = now - timedelta(milliseconds=5)
+    return scope, min([now + MAX_SCOPE_AGE, *(moment for moment in moments if moment and moment > just_passed)])
+
+
+def _scope_by_metadata(actor: Actor, narrowing: _Narrowing, wanted: dict[str, Any], test: MetadataTest | None) -> Scope:
+    """Metadata is compared as the reader sees it, so that a filter cannot probe a masked value."""
+    unmask = actor.can(Capability.UNMASK)
+    rows = narrowing.searchable_by(actor).values_list("id", "metadata", "masked_fields")
+    included = []
+    for document_id, metadata, masked in rows.iterator():
+        shown = metadata if unmask else masked.get("metadata", metadata)
+        matches = all(key in shown and _overlap(shown[key], value) for key, value in wanted.items())
+        if matches and (test is None or test(shown)):
+            included.append(document_id)
+    return Scope(actor.tenant_id, included=frozenset(included))
+
+
+def _overlap(held: Any, wanted: Any) -> bool:
+    held, wanted = (value if isinstance(value, list) else [value] for value in (held, wanted))
+    return any(value in held for value in wanted)

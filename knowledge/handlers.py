@@ -1,0 +1,50 @@
+"""The knowledge app's jobs."""
+
+from uuid import UUID
+
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from inference.runtime import ModelUnavailable
+from jobs.registry import Payload, RetryLater, batch_handler, handler
+from knowledge.access.sets import INDEX_JOB, mark_unindexed
+from knowledge.documents.revising import ERASE_FILES_JOB
+from knowledge.documents.versions import BUILD_JOB, START_JOB
+from knowledge.index.indexing import index_next_batch
+from knowledge.index.protocols import EngineUnavailable
+from knowledge.ingest.building import version_fail, versions_build
+from knowledge.models import Document, KnowledgeBase
+
+
+def _give_up_build(payload: Payload) -> None:
+    version_fail(payload["version"], "internal_error", "Processing failed several times. The server's log has the cause.")
+
+
+@batch_handler(BUILD_JOB, batch_size=64, on_give_up=_give_up_build)
+def build(payloads: list[Payload]) -> None:
+    try:
+        versions_build([payload["version"] for payload in payloads])
+    except ModelUnavailable as error:
+        raise RetryLater(str(error)) from error
+
+
+@handler(INDEX_JOB, max_attempts=None)
+def index(payload: Payload) -> None:
+    try:
+        index_next_batch(UUID(payload["tenant"]))
+    except EngineUnavailable as error:
+        raise RetryLater(str(error)) from error
+
+
+@handler(START_JOB, max_attempts=None)
+@transaction.atomic
+def start_version(payload: Payload) -> None:
+    for document in Document.objects.filter(id=payload["document"]):
+        KnowledgeBase.lock(document.tenant_id)
+        mark_unindexed(document.tenant_id, [document.id])
+
+
+@handler(ERASE_FILES_JOB, max_attempts=None)
+def erase_files(payload: Payload) -> None:
+    for name in payload["files"]:
+        default_storage.delete(name)

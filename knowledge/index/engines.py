@@ -1,0 +1,31 @@
+"""The configured engines, made once per process."""
+
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from knowledge.index.protocols import Engine, GraphStore, KeywordIndex, VectorIndex
+
+
+@cache
+def _engine(path: str) -> Any:
+    return import_string(path)()
+
+
+def keyword_index() -> KeywordIndex:
+    return _engine(settings.KEYWORD_INDEX)
+
+
+def vector_index() -> VectorIndex:
+    return _engine(settings.VECTOR_INDEX)
+
+
+def graph_store() -> GraphStore:
+    return _engine(settings.GRAPH_STORE)
+
+
+def all_engines() -> list[Engine]:
+    """Each one once, also when it serves two legs."""
+    return list(dict.fromkeys([keyword_index(), vector_index(), graph_store()]))

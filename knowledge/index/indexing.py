@@ -1,0 +1,94 @@
+"""Bringing a tenant's indexes up to date with SQL, and letting new versions serve once they are in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from knowledge.access.sets import document_save, request_indexing
+from knowledge.documents.editing import supersession_refresh
+from knowledge.documents.versions import version_due
+from knowledge.index.contents import indexed_documents
+from knowledge.index.engines import all_engines
+from knowledge.models import Document, KnowledgeBase, Version
+
+BATCH_DOCUMENTS = 200
+BATCH_BYTES = 20_000_000
+
+
+def index_next_batch(tenant_id: UUID) -> None:
+    documents = _next_batch(tenant_id)
+    if not documents:
+        return
+    versions = defaultdict(list)
+    for version in Version.objects.filter(document__in=documents, built=True):
+        versions[version.document_id].append(version)
+    due = {document.id: version_due(document, versions[document.id]) for document in documents}
+    upcoming = {
+        document.id: version.id
+        for document in documents
+        if (version := due[document.id]) and version.id != document.serving_version_id
+    }
+    contents = indexed_documents(documents, KnowledgeBase.of(tenant_id).vector_space, upcoming)
+    for engine in all_engines():
+        engine.replace(tenant_id, contents)
+    _record(tenant_id, documents, upcoming, [version.id for built in versions.values() for version in built])
+
+
+def _unindexed(tenant_id: UUID) -> QuerySet[Document]:
+    # As a subquery, this reads the small partial index and not every document of the tenant.
+    return Document.objects.filter(tenant=tenant_id, id__in=Document.objects.filter(unindexed_changes__gt=0).values("id"))
+
+
+def _next_batch(tenant_id: UUID) -> list[Document]:
+    batch, size = [], 0
+    for document in _unindexed(tenant_id).select_related("collection", "latest_version")[:BATCH_DOCUMENTS]:
+        batch.append(document)
+        size += document.latest_version.size if document.latest_version else 0
+        if size > BATCH_BYTES:
+            break
+    return batch
+
+
+@transaction.atomic
+def _record(tenant_id: UUID, documents: Sequence[Document], upcoming: dict[int, UUID], built: list[UUID]) -> None:
+    base = KnowledgeBase.lock(tenant_id)
+    base.index_revision += 1
+    base.save(update_fields=["index_revision"])
+    batch = Document.objects.filter(id__in=[document.id for document in documents])
+    changes_now = dict(batch.values_list("id", "unindexed_changes"))
+    # A document that changed while it was being indexed stays for the next batch.
+    settled = [document for document in documents if changes_now.get(document.id) == document.unindexed_changes]
+    batch.filter(id__in=[document.id for document in settled]).update(
+        unindexed_changes=0, access_pending=False, index_revision=base.index_revision
+    )
+    if any(document.access_pending for document in settled):
+        KnowledgeBase.access_changed(tenant_id)
+    versions = Version.objects.filter(id__in=built, document__in=settled)
+    versions.update(status=Version.Status.READY)
+    starting = [document for document in settled if document.id in upcoming]
+    simple = [document for document in starting if _is_first_and_only(document, upcoming[document.id])]
+    batch.filter(id__in=[document.id for document in simple]).update(serving_version=F("latest_version"))
+    for document in set(starting) - set(simple):
+        _start_serving(batch.get(id=document.id), versions.get(id=upcoming[document.id]))
+    if _unindexed(tenant_id).exists():
+        request_indexing(tenant_id)
+
+
+def _is_first_and_only(document: Document, version_id: UUID) -> bool:
+    """The common case in a large upload, which one statement serves for the whole batch."""
+    return not document.serving_version_id and not document.supersedes_id and document.latest_version_id == version_id
+
+
+def _start_serving(document: Document, version: Version) -> None:
+    predecessor_id = document.supersedes_id
+    for name, value in version.deferred.items():
+        setattr(document, name, Document._meta.get_field(name).to_python(value))  # type: ignore[union-attr]
+    version.deferred, version.starts_at = {}, None
+    version.save(update_fields=["deferred", "starts_at"])
+    document.serving_version = version
+    # This asks for one more pass, which takes the previous version out of the indexes.
+    document_save(document)
+    supersession_refresh(predecessor_id, document.supersedes_id)

@@ -1,0 +1,165 @@
+"""The embedded keyword index: one Tantivy index per tenant."""
+
+import json
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+import tantivy
+from django.conf import settings
+from filelock import FileLock
+from tantivy import Occur, Query
+
+from knowledge.index.analyzer import idf
+from knowledge.index.protocols import EngineUnavailable, Hit, IndexedDocument, Scope
+
+WRITER_HEAP_BYTES = 64_000_000
+
+SCHEMA = (
+    tantivy.SchemaBuilder()
+    .add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
+    .add_integer_field("passage", fast=True)
+    .add_integer_field("document", indexed=True, fast=True)
+    .add_integer_field("access_set", indexed=True, fast=True)
+    .build()
+)
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    stamp: tuple[int, int]
+    searcher: tantivy.Searcher
+    # As Tantivy's own statistics count them, deleted ones included.
+    passages: int
+
+
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise EngineUnavailable(f"The keyword index cannot be used: {error}") from error
+
+
+class TantivyIndex:
+    def __init__(self) -> None:
+        self._snapshots: dict[UUID, _Snapshot] = {}
+        self._filters: WeakKeyDictionary[Scope, Query] = WeakKeyDictionary()
+
+    def folder(self, tenant: UUID) -> Path:
+        return Path(settings.INDEX_DIR, str(tenant))
+
+    @_as_unavailable()
+    def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
+        folder = self.folder(tenant)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            index = tantivy.Index(SCHEMA, str(folder))
+            index.config_reader(reload_policy="manual")
+            writer = index.writer(WRITER_HEAP_BYTES, num_threads=1)
+            try:
+                writer.delete_documents_by_query(_any_of("document", [document.id for document in documents]))
+                for document in documents:
+                    for passage in document.passages:
+                        row = tantivy.Document()
+                        row.add_text("terms", " ".join(passage.terms))
+                        row.add_integer("passage", passage.id)
+                        row.add_integer("document", document.id)
+                        row.add_integer("access_set", document.access_set)
+                        writer.add_document(row)
+                writer.commit()
+            finally:
+                writer.wait_merging_threads()
+
+    @_as_unavailable()
+    def document_ids(self, tenant: UUID) -> set[int]:
+        snapshot = self._snapshot(tenant)
+        if snapshot is None:
+            return set()
+        hits = snapshot.searcher.search(Query.all_query(), snapshot.passages + 1, count=False).hits
+        return set(_values(snapshot, "document", [address for _, address in hits]))
+
+    def drop(self, tenant: UUID) -> None:
+        shutil.rmtree(self.folder(tenant), ignore_errors=True)
+        self._snapshots.pop(tenant, None)
+
+    @_as_unavailable()
+    def match(self, scope: Scope, terms: Mapping[str, float], limit: int) -> list[Hit]:
+        snapshot = self._snapshot(scope.tenant)
+        if snapshot is None or scope.is_empty or not terms:
+            return []
+        if scope.private_statistics:
+            terms = self._with_private_idf(snapshot, scope, terms)
+        words = Query.boolean_query(
+            [(Occur.Should, Query.boost_query(_term(term), weight)) for term, weight in terms.items()]
+        )
+        found = snapshot.searcher.search(self._within(scope, words), limit, count=False).hits
+        addresses = [address for _, address in found]
+        passages, documents = (_values(snapshot, field, addresses) for field in ("passage", "document"))
+        return list(map(Hit, passages, documents, (score for score, _ in found)))
+
+    @_as_unavailable()
+    def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        snapshot = self._snapshot(scope.tenant)
+        if snapshot is None:
+            return 0, dict.fromkeys(terms, 0)
+        if scope.private_statistics:
+            return self._private_counts(snapshot, scope, terms)
+        return snapshot.passages, {term: snapshot.searcher.doc_freq("terms", term) for term in terms}
+
+    def _private_counts(self, snapshot: _Snapshot, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        def count(query: Query) -> int:
+            return int(snapshot.searcher.search(self._within(scope, query), 1, count=True).count)  # type: ignore[attr-defined]
+
+        return count(Query.all_query()), {term: count(_term(term)) for term in terms}
+
+    def _with_private_idf(self, snapshot: _Snapshot, scope: Scope, terms: Mapping[str, float]) -> dict[str, float]:
+        """Each boost cancels the index's own IDF and puts the scope's in its place."""
+        passages, holding = self._private_counts(snapshot, scope, terms)
+        return {
+            term: weight * idf(passages, holding[term]) / idf(snapshot.passages, snapshot.searcher.doc_freq("terms", term))
+            for term, weight in terms.items()
+        }
+
+    def _within(self, scope: Scope, query: Query) -> Query:
+        if (allowed := self._filters.get(scope)) is None:
+            allowed = _any_of("access_set", scope.access_sets)
+            if scope.excluded:
+                allowed = allowed.and_must_not_match(_any_of("document", scope.excluded))
+            if scope.included:
+                allowed = Query.boolean_query([(Occur.Should, allowed), (Occur.Should, _any_of("document", scope.included))])
+            allowed = self._filters[scope] = Query.const_score_query(allowed, 0.0)
+        return Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
+
+    def _snapshot(self, tenant: UUID) -> _Snapshot | None:
+        """The last commit by any process. Tantivy's own watcher would show it a few hundred milliseconds late."""
+        meta = self.folder(tenant) / "meta.json"
+        try:
+            status = meta.stat()
+        except FileNotFoundError:
+            return None
+        stamp = (status.st_ino, status.st_mtime_ns)
+        snapshot = self._snapshots.get(tenant)
+        if snapshot is None or snapshot.stamp != stamp:
+            index = tantivy.Index.open(str(meta.parent))
+            index.config_reader(reload_policy="manual")
+            passages = sum(segment["max_doc"] for segment in json.loads(meta.read_bytes())["segments"])
+            snapshot = self._snapshots[tenant] = _Snapshot(stamp, index.searcher(), passages)
+        return snapshot
+
+
+def _term(term: str) -> Query:
+    return Query.term_query(SCHEMA, "terms", term, index_option="freq")
+
+
+def _any_of(field: str, values: Collection[int]) -> Query:
+    return Query.term_set_query(SCHEMA, field, list(values))
+
+
+def _values(snapshot: _Snapshot, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
+    return cast(list[int], snapshot.searcher.fast_field_values(field, addresses))

@@ -1,0 +1,123 @@
+"""Exact nearest neighbours by a SIMD scan of int8 vectors in memory."""
+
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inference.embedder import cosines
+from knowledge.index.protocols import Hit, IndexedDocument, Scope, Vectors
+
+# Above this share of the rows, scanning them all is quicker than copying out those in scope.
+GATHER_SHARE = 0.25
+GROWTH = 1.25
+REMOVED = -1
+
+Ids = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """One row per window. A search keeps the instance that it started with, and writers only append beyond `size`."""
+
+    space: str
+    size: int
+    vectors: Vectors
+    passages: Ids
+    documents: Ids
+    access_sets: Ids
+
+    def without(self, documents: Collection[int]) -> "_Rows":
+        gone = np.isin(self.documents[: self.size], list(documents))
+        if not gone.any():
+            return self
+        owners, access_sets = self.documents.copy(), self.access_sets.copy()
+        owners[: self.size][gone] = access_sets[: self.size][gone] = REMOVED
+        return _Rows(self.space, self.size, self.vectors, self.passages, owners, access_sets)
+
+    def appended(self, *added: NDArray[np.integer]) -> "_Rows":
+        columns = [self.vectors, self.passages, self.documents, self.access_sets]
+        size, count = self.size, len(added[0])
+        if size + count > len(self.passages):
+            kept = np.flatnonzero(self.documents[:size] != REMOVED)
+            size = len(kept)
+            columns = [_regrown(column, kept, int((size + count) * GROWTH)) for column in columns]
+        for column, values in zip(columns, added, strict=True):
+            column[size : size + count] = values
+        return _Rows(self.space, size + count, *columns)  # type: ignore[arg-type]
+
+
+def _regrown(column: NDArray[np.integer], kept: NDArray[np.intp], capacity: int) -> NDArray[np.integer]:
+    grown = np.empty((capacity, *column.shape[1:]), column.dtype)
+    np.take(column, kept, axis=0, out=grown[: len(kept)], mode="clip")
+    return grown
+
+
+class VectorMemory:
+    def __init__(self) -> None:
+        self._tenants: dict[UUID, _Rows] = {}
+        self._writing = threading.Lock()
+        self._scope_ids: WeakKeyDictionary[Scope, list[Ids]] = WeakKeyDictionary()
+
+    def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
+        passages = [(document, passage) for document in documents for passage in document.passages]
+        with self._writing:
+            rows = self._tenants.get(tenant)
+            rows = rows and rows.without([document.id for document in documents])
+            if passages:
+                vectors = np.concatenate([passage.vectors for _, passage in passages])
+                ids = np.array([(passage.id, document.id, document.access_set) for document, passage in passages])
+                ids = np.repeat(ids, [len(passage.vectors) for _, passage in passages], axis=0)
+                space = passages[0][0].vector_space
+                if rows is None or rows.space != space:
+                    rows = _Rows(space, 0, vectors[:0], *ids[:0].T)
+                rows = rows.appended(vectors, *ids.T)
+            if rows:
+                self._tenants[tenant] = rows
+
+    def document_ids(self, tenant: UUID) -> set[int]:
+        rows = self._tenants.get(tenant)
+        return set(rows.documents[: rows.size].tolist()) - {REMOVED} if rows else set()
+
+    def drop(self, tenant: UUID) -> None:
+        self._tenants.pop(tenant, None)
+
+    def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
+        rows = self._tenants.get(scope.tenant)
+        if rows is None or rows.space != vector_space:
+            return []
+        chosen = np.flatnonzero(self._in_scope(rows, scope))
+        if len(chosen) < GATHER_SHARE * rows.size:
+            scores = cosines(vector, rows.vectors.take(chosen, axis=0))
+        else:
+            scores = cosines(vector, rows.vectors[: rows.size])[chosen]
+        wanted = limit * 4
+        while True:
+            best = np.argpartition(scores, -wanted)[-wanted:] if wanted < len(scores) else np.arange(len(scores))
+            best = best[np.lexsort((rows.passages[chosen[best]], -scores[best]))]
+            found = zip(rows.passages[chosen[best]].tolist(), rows.documents[chosen[best]].tolist(), scores[best].tolist(), strict=True)
+            hits: dict[int, Hit] = {}
+            for passage, document, score in found:
+                if passage not in hits:
+                    hits[passage] = Hit(passage, document, score)
+                    if len(hits) == limit:
+                        break
+            if len(hits) == limit or wanted >= len(scores):
+                return list(hits.values())
+            wanted *= 4
+
+    def _in_scope(self, rows: _Rows, scope: Scope) -> NDArray[np.bool_]:
+        if (ids := self._scope_ids.get(scope)) is None:
+            groups = (scope.access_sets, scope.excluded, scope.included)
+            ids = self._scope_ids[scope] = [np.fromiter(group, np.int64, len(group)) for group in groups]
+        access_sets, excluded, included = ids
+        allowed = np.isin(rows.access_sets[: rows.size], access_sets)
+        if len(excluded):
+            allowed &= ~np.isin(rows.documents[: rows.size], excluded)
+        if len(included):
+            allowed |= np.isin(rows.documents[: rows.size], included)
+        return allowed

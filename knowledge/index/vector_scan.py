@@ -1,0 +1,67 @@
+"""The embedded vector index: each process keeps a copy of SQL's vectors, and catches up by revision."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from knowledge.index.protocols import Hit, IndexedDocument, IndexedPassage, Scope, Vectors
+from knowledge.index.vector_memory import VectorMemory
+from knowledge.models import Document, KnowledgeBase, PassageVector
+from knowledge.models.content import unpack_vectors
+from knowledge.prepared import PreparedQuery
+
+CATCH_UP_DOCUMENTS = 5000
+
+
+class VectorScan:
+    def __init__(self) -> None:
+        self._memory = VectorMemory()
+        self._seen: dict[UUID, tuple[str, int]] = {}
+        self._catching_up = threading.Lock()
+        self._state = PreparedQuery(KnowledgeBase.objects.values_list("vector_space", "index_revision"), "tenant")
+
+    def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
+        """Nothing to write: the indexing job raises the documents' revision, which every copy follows."""
+
+    def document_ids(self, tenant: UUID) -> set[int]:
+        self._catch_up(tenant)
+        return self._memory.document_ids(tenant)
+
+    def drop(self, tenant: UUID) -> None:
+        with self._catching_up:
+            self._seen.pop(tenant, None)
+            self._memory.drop(tenant)
+
+    def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
+        self._catch_up(scope.tenant)
+        return self._memory.nearest(scope, vector, vector_space, limit)
+
+    def _catch_up(self, tenant: UUID) -> None:
+        for space, revision in self._state.rows([tenant]):
+            if self._seen.get(tenant) == (space, revision):
+                return
+            with self._catching_up:
+                seen_space, seen_revision = self._seen.get(tenant, (space, 0))
+                if seen_space != space:
+                    self._memory.drop(tenant)
+                    seen_revision = 0
+                if revision > seen_revision:
+                    self._load(tenant, space, seen_revision)
+                self._seen[tenant] = (space, max(revision, seen_revision))
+
+    def _load(self, tenant: UUID, space: str, after: int) -> None:
+        newer = Document.objects.filter(index_revision__gt=after).values("id")
+        changed = list(
+            Document.objects.filter(tenant=tenant, id__in=newer).values_list("id", "access_set", "serving_version")
+        )
+        for start in range(0, len(changed), CATCH_UP_DOCUMENTS):
+            batch = changed[start : start + CATCH_UP_DOCUMENTS]
+            stored = PassageVector.objects.filter(
+                space=space, passage__version__in=[version for *_, version in batch if version]
+            )
+            passages = defaultdict(list)
+            for document, passage, windows, data in stored.values_list("passage__document", "passage", "windows", "data"):
+                passages[document].append(IndexedPassage(passage, (), unpack_vectors(data, windows)))
+            documents = [IndexedDocument(id_, access_set, passages[id_], {}, space) for id_, access_set, _ in batch]
+            self._memory.replace(tenant, documents)

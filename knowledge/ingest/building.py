@@ -1,0 +1,151 @@
+"""From a version's original to its text and passages."""
+
+import re
+import shutil
+import tempfile
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from uuid import UUID
+
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from knowledge.access.sets import mark_unindexed
+from knowledge.documents.versions import request_build
+from knowledge.ingest.parsing import Parsed, ParseError, parse_file
+from knowledge.ingest.passages import split_passages
+from knowledge.ingest.vectors import embed_passages, vectors_save
+from knowledge.models import Document, KnowledgeBase, Passage, PassageVector, Version, VersionText
+from knowledge.sensitivity.masking import Finding, find_sensitive, mask
+from knowledge.sensitivity.passages import HEADING_SEPARATOR
+
+_FIRST_HEADING = re.compile(r"\s*# +([^\n]{1,1000})")
+
+
+@dataclass
+class _Build:
+    version: Version
+    title: str
+    passages: list[Passage]
+    # None when the version has been built before, and only its vectors need a second look.
+    content: VersionText | None
+
+
+def versions_build(version_ids: Sequence[UUID | str]) -> None:
+    versions = Version.objects.filter(id__in=version_ids).exclude(status=Version.Status.FAILED)
+    versions.filter(status=Version.Status.QUEUED).update(status=Version.Status.PROCESSING)
+    by_tenant: dict[UUID, list[_Build]] = {}
+    for version in versions.select_related("document__collection", "content").order_by("document", "number"):
+        try:
+            by_tenant.setdefault(version.document.tenant_id, []).append(_prepare(version))
+        except ParseError as error:
+            version_fail(version.id, error.code, error.detail)
+    for tenant_id, builds in by_tenant.items():
+        space = KnowledgeBase.of(tenant_id).vector_space
+        vectors = embed_passages(space, [(build.version.document, build.title, build.passages) for build in builds])
+        _commit(tenant_id, space, builds, vectors)
+
+
+def version_fail(version_id: UUID | str, code: str, detail: str) -> None:
+    Version.objects.filter(id=version_id, built=False).update(
+        status=Version.Status.FAILED, error_code=code, error_detail=mask(detail, True)
+    )
+
+
+def version_title(document: Document, version: Version) -> str:
+    return str(version.deferred.get("title", document.title))
+
+
+def _prepare(version: Version) -> _Build:
+    document = version.document
+    title = version_title(document, version)
+    if version.built:
+        return _Build(version, title, list(version.passages.order_by("ordinal")), None)
+    parsed = _parse(version)
+    # Examined whole: a label, a table's header or the start of a key may lie in another passage.
+    findings = find_sensitive(parsed.text)
+    passages = []
+    for ordinal, cut in enumerate(split_passages(parsed.text, parsed.places)):
+        passage = Passage(document=document, version=version, ordinal=ordinal)
+        passage.text, passage.findings = _excerpt(parsed.text, findings, cut.ranges, "\n")
+        passage.heading, passage.heading_findings = _excerpt(parsed.text, findings, cut.heading_ranges, HEADING_SEPARATOR)
+        if cut.place:
+            passage.place_kind, passage.place_label = cut.place.kind, mask(cut.place.label, True)
+        passages.append(passage)
+    if not passages:
+        raise ParseError("unreadable", "The document holds no text.")
+    version.warnings = [mask(warning, True) for warning in parsed.warnings]
+    places = [astuple(place) for place in parsed.places]
+    content = VersionText(version_id=version.id, text=parsed.text, findings=findings, places=places)
+    if document.title_is_guess and document.serving_version_id is None and parsed.title:
+        title = parsed.title.strip()[:1000]
+    return _Build(version, title, passages, content)
+
+
+def _parse(version: Version) -> Parsed:
+    if not version.file:
+        heading = _FIRST_HEADING.match(version.content.text)
+        return Parsed(version.content.text, heading[1] if heading else None, [], [])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "original")
+        with default_storage.open(version.file) as original, path.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+        return parse_file(path, version.filename)
+
+
+def _excerpt(
+    text: str, findings: Sequence[Finding], ranges: Sequence[tuple[int, int]], separator: str
+) -> tuple[str, list[Finding]]:
+    """The ranges joined, with the findings that touch them moved to their new offsets."""
+    moved, offset = [], 0
+    for start, end in ranges:
+        index = bisect_right(findings, start, key=lambda finding: finding.end)
+        while index < len(findings) and (finding := findings[index]).start < end:
+            shift = offset - start
+            moved.append(Finding(max(finding.start, start) + shift, min(finding.end, end) + shift, finding.kind))
+            index += 1
+        offset += end - start + len(separator)
+    return separator.join(text[start:end] for start, end in ranges), moved
+
+
+@transaction.atomic
+def _commit(tenant_id: UUID, space: str, builds: list[_Build], vectors: list[list[PassageVector]]) -> None:
+    base = KnowledgeBase.lock(tenant_id)
+    current = Version.objects.select_related("document__collection").in_bulk([build.version.id for build in builds])
+    fresh, kept_vectors = [], []
+    for build, its_vectors in zip(builds, vectors, strict=True):
+        version = current.get(build.version.id)
+        if version is None:
+            continue  # Deleted meanwhile.
+        if build.content and version.built:
+            request_build([version.id])  # Another worker was quicker, perhaps with an older title.
+            continue
+        document, as_read = version.document, build.version.document
+        if build.content and document.title_is_guess and document.serving_version_id is None:
+            _adopt_title(document, build.title)
+        used = (build.title, as_read.collection.mask_contacts, space)
+        if used != (version_title(document, version), document.collection.mask_contacts, base.vector_space):
+            request_build([version.id])
+        kept_vectors += its_vectors
+        if build.content:
+            fresh.append(build)
+    VersionText.objects.bulk_create(
+        [build.content for build in fresh if build.content],
+        update_conflicts=True,
+        unique_fields=["version"],
+        update_fields=["findings"],
+    )
+    Passage.objects.bulk_create([passage for build in fresh for passage in build.passages], batch_size=500)
+    vectors_save(kept_vectors)
+    Version.objects.filter(id__in=[build.version.id for build in fresh]).update(built=True)
+    Version.objects.bulk_update([build.version for build in fresh if build.version.warnings], ["warnings"])
+    mark_unindexed(tenant_id, {version.document_id for version in current.values()})
+
+
+def _adopt_title(document: Document, title: str) -> None:
+    if title != document.title:
+        document.title = title
+        document.refresh_masks()
+        document.save(update_fields=["title", "masked_title"])

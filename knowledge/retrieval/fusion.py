@@ -1,0 +1,58 @@
+"""Weighted reciprocal rank fusion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from knowledge.index.protocols import Hit
+from knowledge.retrieval.graph_leg import GraphHit
+
+Leg = Literal["bm25", "dense", "graph"]
+
+RRF_K = 60
+
+
+@dataclass(slots=True)
+class Candidate:
+    document: int
+    # None for a document that only the graph found. Its first passage stands for it.
+    passage: int | None
+    score: float = 0.0
+    ranks: dict[Leg, int] = field(default_factory=dict)
+    cosine: float = 0.0
+    reached_from: int | None = None
+
+    def vote(self, leg: Leg, rank: int, weight: float) -> None:
+        self.ranks[leg] = rank
+        self.score += weight * (RRF_K + 1) / (RRF_K + rank)
+
+
+def fuse_text_legs(keyword: Sequence[Hit], dense: Sequence[Hit], coverage: float, depth: int) -> list[Candidate]:
+    """`coverage` is the share of the query that BM25's best hit contains."""
+    candidates: dict[int, Candidate] = {}
+    legs: list[tuple[Leg, Sequence[Hit], float]] = [("bm25", keyword, 0.65 * min(1, 0.05 + coverage / 0.4)), ("dense", dense, 0.35)]
+    for leg, hits, weight in legs:
+        lowest = hits[-1].score if len(hits) == depth else min(0, hits[-1].score) if hits else 0
+        for rank, hit in enumerate(hits, 1):
+            candidate = candidates.setdefault(hit.passage, Candidate(hit.document, hit.passage))
+            span = hits[0].score - lowest
+            candidate.vote(leg, rank, weight * ((hit.score - lowest) / span if span else 1))
+            if leg == "dense":
+                candidate.cosine = hit.score
+    return ranked(list(candidates.values()))
+
+
+def add_graph_votes(candidates: list[Candidate], hits: Sequence[GraphHit]) -> list[Candidate]:
+    """The graph finds documents. Its vote goes to the passage that the other legs liked best."""
+    best = {candidate.document: candidate for candidate in reversed(candidates)}
+    added = []
+    for rank, hit in enumerate(hits, 1):
+        if (candidate := best.get(hit.document)) is None:
+            added.append(candidate := Candidate(hit.document, None))
+        candidate.vote("graph", rank, hit.strength)
+        candidate.reached_from = hit.reached_from
+    return ranked(candidates + added)
+
+
+def ranked(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: -candidate.score)

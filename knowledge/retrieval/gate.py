@@ -1,0 +1,155 @@
+"""The gate: the only place where a passage's text is loaded. Engines propose ids, and SQL decides."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from uuid import UUID, uuid5
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from pydantic import BaseModel, Field
+
+from accounts.actor import Actor
+from accounts.levels import Capability, Label, Sensitivity, label_of
+from knowledge.documents.views import document_url
+from knowledge.models import Document, Passage, Pin, Version
+from knowledge.prepared import PreparedQuery
+from knowledge.sensitivity.masking import apply_masks
+
+
+class DocumentRef(BaseModel):
+    id: UUID
+    external_id: str | None
+    title: str
+    version: int
+    url: str
+    type: str
+    sensitivity: Label
+    collection: UUID
+    metadata: dict[str, Any]
+
+
+class PassageRef(BaseModel):
+    id: UUID
+    index: int = Field(description="Its position in the version, from 0.")
+    heading: str
+    location: str = Field(description="Such as `page 3`, `slide 2` or `sheet Prices`. Empty for plain text.")
+    url: str
+
+
+@dataclass(frozen=True)
+class ServedPassage:
+    """Masked as its reader needs. `key` and `document_key` are the engines' ids, and are never shown."""
+
+    key: int
+    document_key: int
+    document: DocumentRef
+    passage: PassageRef
+    text: str
+    sensitivity: Sensitivity
+
+
+_COLUMNS = (
+    "id",
+    "ordinal",
+    "text",
+    "findings",
+    "heading",
+    "heading_findings",
+    "place_kind",
+    "place_label",
+    "version__number",
+    "document_id",
+    "document__uuid",
+    "document__external_id",
+    "document__title",
+    "document__metadata",
+    "document__masked_title",
+    "document__masked_fields",
+    "document__type",
+    "document__sensitivity",
+    "document__collection_id",
+    "document__collection__mask_contacts",
+)
+
+
+def _passages(documents: QuerySet[Document]) -> QuerySet[Passage]:
+    return Passage.objects.filter(Exists(documents.filter(id=OuterRef("document_id"))))
+
+
+def _searchable(actor: Actor) -> QuerySet[Passage]:
+    return _passages(Document.objects.searchable_by(actor)).filter(version=F("document__serving_version"))
+
+
+@lru_cache(maxsize=1024)
+def _prepared(actor: Actor, field: str) -> PreparedQuery:
+    """Only the SQL's text is cached. It runs on every call."""
+    rows = _searchable(actor) if field == "id" else _searchable(actor).filter(ordinal=0)
+    return PreparedQuery(rows.values_list(*_COLUMNS), field)
+
+
+def gate_passages(actor: Actor, passages: Collection[int]) -> dict[int, ServedPassage]:
+    """Those of the passages that the actor may be served, by their ids."""
+    return {row[0]: _served(actor, row) for row in _prepared(actor, "id").rows(passages)}
+
+
+def gate_openings(actor: Actor, documents: Collection[int]) -> dict[int, ServedPassage]:
+    """The first passage of each document that the actor may search, by the document's id."""
+    served = (_served(actor, row) for row in _prepared(actor, "document").rows(documents))
+    return {passage.document_key: passage for passage in served}
+
+
+def gate_neighbours(actor: Actor, hits: Sequence[ServedPassage], reach: int = 1) -> list[ServedPassage]:
+    """The passages within `reach` of each hit in its document, the hits included, in reading order."""
+    near = Q(pk=None)
+    for hit in hits:
+        ordinals = (hit.passage.index - reach, hit.passage.index + reach)
+        near |= Q(document=hit.document_key, version__number=hit.document.version, ordinal__range=ordinals)
+    return _load(actor, _searchable(actor).filter(near))
+
+
+def gate_pinned(actor: Actor) -> list[ServedPassage]:
+    """Every passage of the policies that are pinned for the actor's roles, each at its pinned version."""
+    pinned = list(Pin.objects.filter(role__in=actor.role_ids).values_list("version", flat=True))
+    if not pinned:
+        return []
+    policies = Document.objects.searchable_by(actor).filter(type=Document.Type.POLICY)
+    return _load(actor, _passages(policies).filter(version__in=pinned))
+
+
+def gate_version(actor: Actor, version: Version) -> list[ServedPassage]:
+    """Every passage of a version that `knowledge.documents.reading.version_of` gave this actor."""
+    return _load(actor, _passages(Document.objects.readable_by(actor)).filter(version=version))
+
+
+def _load(actor: Actor, passages: QuerySet[Passage]) -> list[ServedPassage]:
+    return [_served(actor, row) for row in passages.order_by("document_id", "ordinal").values_list(*_COLUMNS)]
+
+
+def _served(actor: Actor, row: Sequence[Any]) -> ServedPassage:
+    key, ordinal, text, findings, heading, heading_findings, place_kind, place_label, version = row[:9]
+    document_key, document_id, external_id, title, metadata, masked_title, masked_fields = row[9:16]
+    document_type, sensitivity, collection_id, contacts = row[16:]
+    shown = {"external_id": external_id, "title": title, "metadata": metadata}
+    if not actor.can(Capability.UNMASK):
+        text = apply_masks(text, findings, contacts=contacts)
+        heading = apply_masks(heading, heading_findings, contacts=contacts)
+        shown |= {"title": masked_title, **masked_fields}
+    url = document_url(document_id)
+    document = DocumentRef(
+        id=document_id,
+        version=version,
+        url=url,
+        type=document_type,
+        sensitivity=label_of(sensitivity),
+        collection=collection_id,
+        **shown,
+    )
+    passage = PassageRef(
+        id=uuid5(document_id, f"{version}.{ordinal}"),
+        index=ordinal,
+        heading=heading,
+        location=f"{place_kind} {place_label}".strip(),
+        url=f"{url}#passage-{ordinal}",
+    )
+    return ServedPassage(key, document_key, document, passage, text, Sensitivity(sensitivity))

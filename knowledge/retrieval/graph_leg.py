@@ -1,0 +1,63 @@
+"""The graph leg: the documents that the query names, and those that they and the best hits refer to."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from knowledge.graph.names import MAX_NAME_WORDS, NAME_WORD, name_key
+from knowledge.index.analyzer import analyze, fold
+from knowledge.index.protocols import EdgeKind, GraphStore, Scope
+from knowledge.retrieval.terms import QueryTerms
+
+MAX_QUERY_WORDS = 64
+MAX_SEEDS = 8
+MENTION_CAP = 200
+
+
+@dataclass(frozen=True)
+class GraphHit:
+    document: int
+    # From 0 to 1, and not relative to the other hits: weak evidence casts a weak vote.
+    strength: float
+    # The document that referred to this one. None if the query named it.
+    reached_from: int | None = None
+
+
+def walk_graph(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]) -> list[GraphHit]:
+    """`best` holds the fused score of each document that the other legs found."""
+    named = _named_documents(graph, scope, query, terms, best)
+    seeds = dict(named)
+    for document in list(best)[:1]:
+        seeds.setdefault(document, 0.6 * (1 - max(named.values(), default=0)))
+    links = graph.links_from(scope, seeds)
+    mentions = graph.mention_counts(scope, {link.name for link in links}, MENTION_CAP)
+    bearers = Counter((link.source, link.name) for link in links)
+    hits = {document: GraphHit(document, strength) for document, strength in named.items()}
+    for link in links:
+        rarity = 1 / (1 + 0.3 * math.log(max(mentions.get(link.name, 1), 1))) if link.kind is EdgeKind.MENTION else 1
+        strength = 0.7 * seeds[link.source] * rarity / bearers[link.source, link.name]
+        if strength > (hits[link.target].strength if link.target in hits else 0.02):
+            hits[link.target] = GraphHit(link.target, strength, link.source)
+    return sorted(hits.values(), key=lambda hit: (-hit.strength, -best.get(hit.document, 0)))
+
+
+def _named_documents(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]) -> dict[int, float]:
+    matches = list(NAME_WORD.finditer(query))[:MAX_QUERY_WORDS]
+    words = [fold(match[0]) for match in matches]
+    spans = {
+        name_key(scope.tenant, words[start:end]): (start, end)
+        for start in range(len(words))
+        for end in range(start + 1, min(start + MAX_NAME_WORDS, len(words)) + 1)
+    }
+    bearers = graph.named(scope, spans)
+    named: dict[int, float] = defaultdict(float)
+    taken: set[int] = set()
+    for name in sorted(bearers, key=lambda name: (spans[name][0] - spans[name][1], spans[name])):
+        start, end = spans[name]
+        if taken.isdisjoint(range(start, end)):
+            taken.update(range(start, end))
+            share = terms.share(analyze(query[matches[start].start() : matches[end - 1].end()]))
+            for document in bearers[name]:
+                named[document] = max(named[document], min(1.0, 4 * share) / len(bearers[name]))
+    return dict(sorted(named.items(), key=lambda item: -item[1])[:MAX_SEEDS])

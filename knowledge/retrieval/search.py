@@ -1,0 +1,202 @@
+"""Search: the scope into each leg, fusion, the gate, and an audit row."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Annotated, get_args
+from uuid import UUID
+
+from pydantic import Field, StringConstraints
+
+from accounts.actor import Actor
+from accounts.audit import audit_read
+from accounts.errors import Unavailable
+from accounts.inputs import Input
+from inference.embedder import Embedder, get_embedder
+from inference.reranker import rerank_scores
+from inference.runtime import ModelUnavailable
+from knowledge.access.scope import MetadataTest, SearchFilters, scope_for
+from knowledge.index.analyzer import analyze, is_cjk
+from knowledge.index.engines import graph_store, keyword_index, vector_index
+from knowledge.index.protocols import EngineUnavailable, Hit, Scope, Vectors
+from knowledge.models import KnowledgeBase
+from knowledge.retrieval.fusion import Candidate, Leg, add_graph_votes, fuse_text_legs
+from knowledge.retrieval.gate import ServedPassage, gate_openings, gate_passages
+from knowledge.retrieval.graph_leg import walk_graph
+from knowledge.retrieval.relevance import relevance
+from knowledge.retrieval.terms import query_terms
+from knowledge.sensitivity.masking import mask
+from knowledge.sensitivity.passages import passage_header
+
+logger = logging.getLogger(__name__)
+
+MAX_QUERY_CHARACTERS = 8000
+LEG_DEPTH = 50
+RERANK_DEPTH = 20
+# A document that a relevant one refers to is relevant too, though it may share no word with the query.
+LINKED_RELEVANCE = 0.8
+
+
+class SearchRequest(Input):
+    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)]
+    top_k: int = Field(10, ge=1, le=100)
+    filters: SearchFilters | None = None
+    legs: list[Leg] | None = Field(None, min_length=1, max_length=3)
+    rerank: bool = False
+    min_relevance: float = Field(0, ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    served: ServedPassage
+    score: float
+    relevance: float
+    legs: dict[Leg, int]
+
+
+@dataclass(frozen=True)
+class SearchResponse:
+    results: list[SearchResult] = field(default_factory=list)
+    # The legs, or "rerank", that were down.
+    degraded: list[str] = field(default_factory=list)
+
+
+def tenant_embedder(tenant_id: UUID) -> Embedder:
+    return get_embedder(KnowledgeBase.of(tenant_id).vector_space)
+
+
+def search(
+    *, actor: Actor, request: SearchRequest, metadata_test: MetadataTest | None = None, vector: Vectors | None = None
+) -> SearchResponse:
+    started = time.perf_counter()
+    response = retrieve(actor=actor, request=request, metadata_test=metadata_test, vector=vector)
+    audit_read(
+        actor=actor,
+        action="search",
+        documents=[result.served.document.id for result in response.results],
+        query=mask(request.query),
+        milliseconds=round((time.perf_counter() - started) * 1000, 1),
+        relevance=round(max((result.relevance for result in response.results), default=0), 2),
+    )
+    return response
+
+
+def retrieve(
+    *, actor: Actor, request: SearchRequest, metadata_test: MetadataTest | None = None, vector: Vectors | None = None
+) -> SearchResponse:
+    """A search without its audit row, for a caller that audits what it goes on to serve."""
+    base = KnowledgeBase.of(actor.tenant_id)
+    scope = scope_for(actor, base, request.filters, metadata_test)
+    if scope.is_empty:
+        return SearchResponse()
+    return _Retrieval(actor, request, base, scope).run(vector)
+
+
+class _Retrieval:
+    def __init__(self, actor: Actor, request: SearchRequest, base: KnowledgeBase, scope: Scope) -> None:
+        self.actor, self.request, self.base, self.scope = actor, request, base, scope
+        self.legs = set(request.legs or get_args(Leg))
+        self.terms = query_terms(request.query, base.synonyms)
+        self.depth = max(LEG_DEPTH, request.top_k)
+        self.degraded: list[str] = []
+        self.served: dict[int, ServedPassage] = {}
+
+    def run(self, vector: Vectors | None) -> SearchResponse:
+        keyword, dense = self._keyword_hits(), self._dense_hits(vector)
+        candidates = fuse_text_legs(keyword, dense, self._best_coverage(keyword) if dense else 1, self.depth)
+        candidates = self._with_graph(candidates)
+        if self.legs <= set(self.degraded):
+            raise Unavailable("No search engine is answering. Try again shortly.", degraded=self.degraded)
+        wanted = max(self.request.top_k, RERANK_DEPTH if self.request.rerank else 0)
+        results = self._gated(candidates, wanted, 0 if self.request.rerank else self.request.min_relevance)
+        if self.request.rerank:
+            results = [result for result in self._reranked(results) if result.relevance >= self.request.min_relevance]
+        return SearchResponse(results[: self.request.top_k], self.degraded)
+
+    @contextmanager
+    def _may_be_down(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except (EngineUnavailable, ModelUnavailable) as error:
+            logger.warning("Searching without %s: %s", part, error)
+            self.degraded.append(part)
+
+    def _keyword_hits(self) -> list[Hit]:
+        if "bm25" not in self.legs:
+            # The other legs use the statistics too, and can do without.
+            with suppress(EngineUnavailable):
+                self._weigh_terms()
+            return []
+        with self._may_be_down("bm25"):
+            self._weigh_terms()
+            return keyword_index().match(self.scope, self.terms.boosts, self.depth)
+        return []
+
+    def _weigh_terms(self) -> None:
+        self.terms.weigh(*keyword_index().term_counts(self.scope, self.terms.stand_ins))
+
+    def _dense_hits(self, vector: Vectors | None) -> list[Hit]:
+        if "dense" in self.legs:
+            with self._may_be_down("dense"):
+                if vector is None:
+                    vector = get_embedder(self.base.vector_space).embed_query(self.request.query)
+                return vector_index().nearest(self.scope, vector, self.base.vector_space, self.depth)
+        return []
+
+    def _with_graph(self, candidates: list[Candidate]) -> list[Candidate]:
+        if "graph" in self.legs:
+            best: dict[int, float] = {}
+            for candidate in candidates:
+                best.setdefault(candidate.document, candidate.score)
+            with self._may_be_down("graph"):
+                return add_graph_votes(candidates, walk_graph(graph_store(), self.scope, self.request.query, self.terms, best))
+        return candidates
+
+    def _best_coverage(self, keyword: Sequence[Hit]) -> float:
+        for hit in keyword:
+            self.served |= gate_passages(self.actor, [hit.passage])
+            if hit.passage in self.served:
+                return self._coverage(self.served[hit.passage])
+        return 0.0
+
+    def _coverage(self, served: ServedPassage) -> float:
+        return self.terms.share(set(analyze(_with_header(served))))
+
+    def _gated(self, candidates: Sequence[Candidate], wanted: int, floor: float) -> list[SearchResult]:
+        results: list[SearchResult] = []
+        relevances: dict[int | None, float] = {}
+        for start in range(0, len(candidates), wanted):
+            batch = candidates[start : start + wanted]
+            self.served |= gate_passages(self.actor, {c.passage for c in batch if c.passage} - self.served.keys())
+            openings = gate_openings(self.actor, [c.document for c in batch if c.passage is None])
+            passed = [
+                (candidate, served, self._relevance(candidate, served))
+                for candidate in batch
+                if (served := self.served.get(candidate.passage) if candidate.passage else openings.get(candidate.document))
+            ]
+            for candidate, _, own in passed:
+                relevances[candidate.document] = max(own, relevances.get(candidate.document, 0))
+            for candidate, served, own in passed:
+                likely = max(own, LINKED_RELEVANCE * relevances.get(candidate.reached_from, 0))
+                if likely >= floor:
+                    results.append(SearchResult(served, candidate.score, likely, candidate.ranks))
+            if len(results) >= wanted:
+                break
+        return results[:wanted]
+
+    def _relevance(self, candidate: Candidate, served: ServedPassage) -> float:
+        same_script = is_cjk(self.request.query) == is_cjk(served.text)
+        return relevance(self._coverage(served), candidate.cosine, same_script=same_script)
+
+    def _reranked(self, results: list[SearchResult]) -> list[SearchResult]:
+        with self._may_be_down("rerank"):
+            scores = rerank_scores(self.request.query, [_with_header(result.served) for result in results])
+            rescored = [replace(result, score=score) for result, score in zip(results, scores, strict=True)]
+            return sorted(rescored, key=lambda result: -result.score)
+        return results
+
+
+def _with_header(served: ServedPassage) -> str:
+    return f"{passage_header(served.document.title, served.passage.heading)}\n{served.text}"
