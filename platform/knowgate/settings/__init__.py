@@ -3,3 +3,4 @@
 # isort: skip_file
 # ruff: noqa: F403
 from knowgate.settings.base import *
+from knowgate.settings.context import *

@@ -1,0 +1,251 @@
+"""Answers: by the language model where there is one and it may see the material, else by quoting."""
+
+import logging
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from time import monotonic
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from accounts.actor import Actor, actor_refreshed
+from accounts.errors import Conflict, Unavailable
+from accounts.levels import Sensitivity, label_of
+from context.budget import Budget, budget_resolve
+from context.candidates import Block, Dropped
+from context.citing import CitationCheck
+from context.draft import Draft
+from context.pipeline import Served, draft_gather, draft_serve
+from context.quoting import quotes
+from context.request import ContextRequest
+from context.result import Citation
+from context.sections import INSTRUCTIONS, PINNED, QUESTION
+from inference.chat import ChatModel, ChatUnavailable, Reply
+from knowledge.models import KnowledgeBase
+from memory.llm import chat_model
+from memory.messages import ChatMessage
+from memory.provenance import unreadable
+from memory.threads import MessagesInput, messages_append
+
+logger = logging.getLogger(__name__)
+
+Mode = Literal["generated", "extractive", "nothing_found"]
+
+_DEFAULT_OUTPUT = 1024
+_RECHECK_SECONDS = 0.25
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_NOTICES = {
+    "no_model": (
+        "No language model is configured, so these are the best-matching sentences from the sources:",
+        "未配置语言模型，以下是资料中最相关的原文：",
+    ),
+    "model_failed": (
+        "The language model is not available, so these are the best-matching sentences from the sources:",
+        "语言模型暂时不可用，以下是资料中最相关的原文：",
+    ),
+    "above_ceiling": (
+        "The sources are too sensitive for the language model, so these are their best-matching sentences:",
+        "资料的密级高于语言模型的上限，以下是其中最相关的原文：",
+    ),
+    "nothing_found": (
+        "I found nothing about this in the knowledge that you may read.",
+        "在您有权查看的资料中没有找到相关内容。",
+    ),
+}
+
+
+class Answer(BaseModel):
+    answer: str
+    citations: list[Citation] = Field(description="Those that the answer cites.")
+    mode: Mode
+    reason: str | None = Field(
+        None, description="Why it is extractive: no_model, model_failed or above_ceiling."
+    )
+    tool_calls: list[dict[str, Any]] = []
+    finish_reason: str = "stop"
+    removed_citations: list[int] = Field([], description="Numbers that the model cited and was not served.")
+    message: UUID | None = Field(None, description="The id of the answer on the thread.")
+    tokens: int = Field(description="Of the context.")
+    dropped: list[Dropped] = []
+    degraded: list[str] = []
+
+
+def _budget(actor: Actor, request: ContextRequest, model: ChatModel | None) -> Budget:
+    budget = budget_resolve(actor, request.budget, request.max_tokens, request.output_reserve)
+    if model is None:
+        return budget
+    is_chosen = request.max_tokens or isinstance(request.budget, str)
+    window = budget.max_tokens if is_chosen else min(budget.max_tokens, model.window)
+    if window < budget.max_tokens and request.output_reserve is None:
+        budget = replace(budget, output_reserve=min(budget.output_reserve, window // 4))
+    reserve = budget.output_reserve
+    if not reserve or reserve >= window:
+        reserve = max(min(_DEFAULT_OUTPUT, window // 4), 1)
+    return replace(budget, max_tokens=window, output_reserve=reserve)
+
+
+def _has_material(served: Served) -> bool:
+    """Whether the model has anything to go on. A pinned policy counts only if it bears on the question."""
+    return any(
+        part.relevance is not None
+        if isinstance(part, Block) and part.section == PINNED
+        else part.section not in (INSTRUCTIONS, QUESTION)
+        for part in served.parts
+    )
+
+
+@dataclass
+class _Answering:
+    draft: Draft
+    served: Served
+    model: ChatModel | None
+    reason: str
+    request_id: str | None
+    _checked: tuple[float, int] = (0, -1)
+
+    def events(self, *, streamed: bool) -> Iterator[str | Answer]:
+        answer = None
+        if self.model and _has_material(self.served):
+            answer = yield from self._generate(self.model, streamed)
+        if answer is None:
+            answer = self._quote()
+            self._check_access(always=True)
+            yield answer.answer
+        yield self._stored(answer)
+
+    def _check_access(self, *, always: bool = False) -> None:
+        """A revocation holds from the next piece of text."""
+        last_time, last_revision = self._checked
+        revision = KnowledgeBase.of(self.draft.actor.tenant_id).access_revision
+        if always or revision != last_revision or monotonic() - last_time > _RECHECK_SECONDS:
+            if unreadable(actor_refreshed(self.draft.actor), self.served.sources):
+                raise Conflict(
+                    "Access to a source changed during the answer. Ask again.", code="access_changed"
+                )
+            self._checked = (monotonic(), revision)
+
+    def _pieces(self, model: ChatModel, streamed: bool) -> Generator[str | Reply, None, None]:
+        context = self.served.context
+        if streamed:
+            yield from model.stream(context.messages, max_tokens=context.output_reserve, tools=context.tools)
+        else:
+            reply = model.complete(context.messages, max_tokens=context.output_reserve, tools=context.tools)
+            yield from (reply.text, reply)
+
+    def _generate(self, model: ChatModel, streamed: bool) -> Generator[str, None, Answer | None]:
+        check = CitationCheck({citation.n for citation in self.served.context.citations})
+        text, reply = "", Reply("")
+        try:
+            with closing(self._pieces(model, streamed)) as pieces:
+                for piece in pieces:
+                    if isinstance(piece, Reply):
+                        reply, checked = piece, check.finish()
+                    else:
+                        checked = check.feed(_storable(piece))
+                    self._check_access(always=isinstance(piece, Reply))
+                    if checked:
+                        text += checked
+                        yield checked
+        except ChatUnavailable as error:
+            logger.warning("No answer from the model: %s", error)
+            if text:
+                raise Unavailable(str(error), code="llm_unavailable") from None
+            self.reason = "model_failed"
+            return None
+        answer = self._answer(text, "generated", check.cited)
+        answer.tool_calls, answer.finish_reason = reply.tool_calls, reply.finish_reason
+        answer.removed_citations = sorted(check.removed)
+        return answer
+
+    def _quote(self) -> Answer:
+        language = 1 if _HAN.search(self.draft.question.content) else 0
+        found = quotes(self.served.parts, self.draft.query)
+        if not found:
+            return self._answer(_NOTICES["nothing_found"][language], "nothing_found", set())
+        lines = [f"- {_plain(sentence)}{f' [{n}]' if n else ''}" for sentence, n in found]
+        text = "\n".join([_NOTICES[self.reason][language], "", *lines])
+        answer = self._answer(text, "extractive", {n for _, n in found if n})
+        answer.reason = self.reason
+        return answer
+
+    def _answer(self, text: str, mode: Mode, cited: set[int]) -> Answer:
+        context = self.served.context
+        return Answer(
+            answer=text,
+            citations=[citation for citation in context.citations if citation.n in cited],
+            mode=mode,
+            tokens=context.tokens,
+            dropped=context.dropped,
+            degraded=context.degraded + ["llm"] * (self.reason == "model_failed"),
+        )
+
+    def _stored(self, answer: Answer) -> Answer:
+        request = self.draft.request
+        if request.thread is None:
+            return answer
+        asked = [] if request.query is None else [ChatMessage(role="user", content=request.query)]
+        reply = ChatMessage.model_validate(
+            {"role": "assistant", "content": answer.answer, "tool_calls": answer.tool_calls}
+        )
+        messages = [*request.messages, *asked, reply]
+        if self.request_id:
+            prefix = sha256(
+                f"{self.request_id}\n{request.model_dump_json(exclude={'stream'})}".encode()
+            ).hexdigest()
+            messages = [
+                m.model_copy(update={"id": m.id or f"{prefix}:{index}"}) for index, m in enumerate(messages)
+            ]
+        stored = messages_append(
+            actor=self.draft.actor,
+            thread_id=request.thread,
+            data=MessagesInput.model_construct(messages=messages),
+            sources=self.served.sources,
+        )
+        answer.message = stored[-1].id
+        return answer
+
+
+def _plain(sentence: str) -> str:
+    """A source's own bracketed numbers would read as our citations."""
+    return re.sub(r"\[(\d+)\]", r"(\1)", sentence).replace("![", "! [")
+
+
+def _storable(text: str) -> str:
+    return text.replace("\x00", "").encode(errors="replace").decode()
+
+
+def _prepare(actor: Actor, request: ContextRequest, request_id: str | None) -> _Answering:
+    if request.thread:
+        actor.require_writable()
+    model, reason = chat_model(), "no_model"
+    budget = _budget(actor, request, model)
+    draft = None
+    if model:
+        ceiling = min(model.max_sensitivity, Sensitivity.of(request.max_sensitivity or "restricted"))
+        draft = draft_gather(actor, request.model_copy(update={"max_sensitivity": label_of(ceiling)}), budget)
+        if draft.best_is_above_ceiling:
+            # The model would answer from the second-best source, and sound just as sure.
+            draft, model, reason = None, None, "above_ceiling"
+    draft = draft or draft_gather(actor, request, budget)
+    return _Answering(draft, draft_serve(draft, action="answer"), model, reason, request_id)
+
+
+def answer_stream(
+    *, actor: Actor, request: ContextRequest, request_id: str | None = None
+) -> Iterator[str | Answer]:
+    """Pieces of text, and last the `Answer`. A bad request is refused by this call, before the first piece.
+
+    Iterating raises a `ServiceError` if the model breaks off or access changes. Nothing is stored then.
+    A repeat with the same `request_id` stores nothing twice.
+    """
+    return _prepare(actor, request, request_id).events(streamed=True)
+
+
+def answer_create(*, actor: Actor, request: ContextRequest, request_id: str | None = None) -> Answer:
+    *_, answer = _prepare(actor, request, request_id).events(streamed=False)
+    assert isinstance(answer, Answer)
+    return answer

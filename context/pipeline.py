@@ -1,0 +1,213 @@
+"""From a request to a context: the stages gather, the packer chooses, and what is served is recorded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from uuid import UUID
+
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from accounts.actor import Actor
+from accounts.audit import audit_read
+from accounts.errors import Invalid
+from accounts.levels import Sensitivity
+from context.budget import Budget, budget_resolve
+from context.candidates import Block, Candidate, Dropped, Exchange
+from context.draft import Draft, Stage
+from context.followups import wording_of
+from context.packer import Packing, pack
+from context.rendering import Rendered, in_reading_order, render
+from context.request import ContextRequest
+from context.result import Citation, Context, LayerSize, SectionSize
+from context.sections import HISTORY, LAYERS, PROJECT, QUESTION, RECALLED
+from knowledge.access.checks import access_project
+from knowledge.models import Project
+from knowledge.sensitivity.masking import mask
+from memory.conversation import Conversation
+from memory.llm import capped
+from memory.messages import Turn
+from memory.models import SourceKind
+from memory.provenance import Source, citation_numbers, spans_close, spans_open
+from memory.ranking import Query
+from memory.threads import schedule_upkeep, thread_get
+
+# Instructions longer than this crowd out the material in any window, and models follow them less well.
+BLOATED_TOKENS = 2000
+
+
+@dataclass(frozen=True)
+class Served:
+    context: Context
+    parts: Sequence[Candidate]
+    # Everything that a reply to this context may hold text from.
+    sources: frozenset[Source]
+
+
+def _question(conversation: Conversation, query: str | None) -> tuple[Turn, list[Turn]]:
+    """The question, and the user's messages before it."""
+    asked = conversation.last_questions
+    if query is not None:
+        return Turn(len(conversation), "user", mask(query), derived=False), asked
+    if not asked:
+        raise Invalid("Give a query, or a conversation with a user message.", code="question_required")
+    return asked[0], asked[1:]
+
+
+def draft_start(actor: Actor, request: ContextRequest, budget: Budget | None = None) -> Draft:
+    reader = capped(actor, Sensitivity.of(request.max_sensitivity)) if request.max_sensitivity else actor
+    thread = thread_get(actor=actor, thread_id=request.thread) if request.thread else None
+    conversation = Conversation.open(reader, thread, request.messages)
+    question, earlier = _question(conversation, request.query)
+    wording = wording_of(question.content, [turn.content for turn in earlier if not turn.derived])
+    project = access_project(actor, request.project) if request.project else None
+    if project is None and thread and thread.project_id:
+        # Someone who has left the project can still go on with the thread.
+        project = Project.objects.readable_by(actor).filter(id=thread.project_id).first()
+    draft = Draft(
+        actor=actor,
+        reader=reader,
+        request=request,
+        budget=budget or budget_resolve(actor, request.budget, request.max_tokens, request.output_reserve),
+        conversation=conversation,
+        question=question,
+        wording=wording,
+        query=Query.of(actor.tenant_id, wording.best),
+        project=project,
+        searched_project=project,
+    )
+    if project and project.sensitivity > reader.clearance:
+        draft = replace(draft, project=None).adding(dropped=[Dropped(PROJECT.name, "above_ceiling", "brief")])
+    asking = Exchange(
+        section=QUESTION, turns=(replace(question, name=""),), order=(question.position,), required=True
+    )
+    return draft.adding([asking])
+
+
+def draft_gather(actor: Actor, request: ContextRequest, budget: Budget | None = None) -> Draft:
+    """Runs the stages. Nothing is recorded yet, so nothing of it may leave."""
+    draft = draft_start(actor, request, budget)
+    for path in settings.CONTEXT_STAGES:
+        stage: Stage = import_string(path)
+        draft = stage(draft)
+    return draft
+
+
+def _numbers(draft: Draft, packing: Packing) -> dict[UUID, int]:
+    blocks = (part for part in in_reading_order(packing.placed) if isinstance(part, Block))
+    passages = [block.cites for block in blocks if block.cites]
+    if draft.conversation.thread and passages:
+        return citation_numbers(draft.conversation.thread, passages)
+    return {served.passage.id: n for n, served in enumerate(passages, 1)}
+
+
+def left_out(
+    draft: Draft, packing: Packing, rendered: Rendered, evicted: Sequence[Candidate]
+) -> Iterator[Dropped]:
+    yield from draft.dropped
+    reasons = packing.refused | dict.fromkeys(evicted, "budget")
+    for candidate, reason in reasons.items():
+        if candidate.label:
+            yield Dropped(candidate.section.name, reason, candidate.label, candidate.tokens)
+    shortened = [c for c, form in packing.placed.items() if form is not c and c not in reasons]
+    yield from (Dropped(c.section.name, "shortened", c.label) for c in shortened if c.label)
+    if count := sum(1 for candidate in shortened if candidate.section == HISTORY):
+        yield Dropped(HISTORY.name, "shortened", f"{count} of the long messages and tool results")
+    present = sum(len(part.turns) for part in rendered.parts if isinstance(part, Exchange))
+    present += sum(1 for part in rendered.parts if part.section == RECALLED)
+    missing = len(draft.conversation) + (draft.request.query is not None) - present
+    reason = next((reason for candidate, reason in reasons.items() if candidate.section == HISTORY), None)
+    if missing > 0 and (reason or not draft.whole_conversation):
+        yield Dropped(
+            HISTORY.name, reason or "budget", f"{missing} of the {len(draft.conversation)} messages"
+        )
+
+
+def _warnings(draft: Draft, rendered: Rendered) -> list[str]:
+    tokens = sum(part.tokens for part in rendered.parts if part.required and part.section.layer == "system")
+    prose = sum(part.tokens for part in rendered.parts if part.required and isinstance(part, Block))
+    limit = min(draft.budget.share("system"), draft.budget.caps.get("system", draft.budget.available))
+    if tokens > limit:
+        return [
+            f"The system prompt is bloated: instructions and tools take "
+            f"{tokens} tokens of the {limit} meant for them."
+        ]
+    if prose > BLOATED_TOKENS:
+        return [f"The system prompt is bloated: {prose} tokens. Move reference material into documents."]
+    return []
+
+
+def _citations(rendered: Rendered) -> list[Citation]:
+    citations = [
+        Citation(
+            n=part.number,
+            document=part.cites.document,
+            passage=part.cites.passage,
+            text=part.text,
+            section=part.section.name,
+            relevance=part.relevance,
+        )
+        for part in rendered.parts
+        if isinstance(part, Block) and part.cites
+    ]
+    return sorted(citations, key=lambda citation: citation.n)
+
+
+def _record_on_thread(draft: Draft, sources: frozenset[Source], *, reply_is_ours: bool) -> None:
+    conversation = draft.conversation
+    if not (thread := conversation.thread):
+        return
+    if new := sources - conversation.provenance.open:
+        spans_open(thread, new)
+    if lost := conversation.provenance.hidden & conversation.provenance.open:
+        replied = reply_is_ours or any(turn.derived for turn in conversation.held)
+        spans_close(thread, lost, held=len(conversation.held), nothing_pending=replied)
+        schedule_upkeep(thread.id)
+
+
+def draft_serve(draft: Draft, *, action: str = "context") -> Served:
+    budget = draft.budget
+    packing = pack(draft.candidates, budget, whole_conversation=draft.whole_conversation)
+    rendered, evicted = render(packing.placed, budget, _numbers(draft, packing))
+    served = frozenset[Source]().union(*(part.sources for part in rendered.parts))
+    if draft.project:
+        served |= {Source(SourceKind.PROJECT, draft.project.id)}
+    sources = served | draft.conversation.provenance.readable
+    _record_on_thread(draft, sources, reply_is_ours=action == "answer")
+    citations = _citations(rendered)
+    documents: list[UUID] = [citation.document.id for citation in citations]
+    audit_read(
+        actor=draft.actor,
+        action=action,
+        documents=[*documents, *(source.id for source in served if source.kind == SourceKind.DOCUMENT)],
+        query=draft.wording.own,
+        relevance=round(max((citation.relevance or 0 for citation in citations), default=0), 2),
+        tokens=rendered.tokens,
+        milliseconds=draft.elapsed_ms,
+    )
+    sizes = [SectionSize(name=s.name, layer=s.layer, tokens=n) for s, n in rendered.section_tokens.items()]
+    context = Context(
+        messages=rendered.messages,
+        tools=rendered.tools,
+        citations=citations,
+        sections=sizes,
+        layers=[
+            LayerSize(
+                name=layer, tokens=sum(s.tokens for s in sizes if s.layer == layer), share=budget.share(layer)
+            )
+            for layer in LAYERS
+        ],
+        dropped=list(left_out(draft, packing, rendered, evicted)),
+        tokens=rendered.tokens,
+        max_tokens=budget.max_tokens,
+        output_reserve=budget.output_reserve,
+        encoding=draft.request.encoding,
+        intent=draft.intent.name,
+        template=draft.template or None,
+        warnings=_warnings(draft, rendered),
+        degraded=list(draft.degraded),
+    )
+    return Served(context, rendered.parts, sources)
+
+
+def context_build(*, actor: Actor, request: ContextRequest) -> Context:
+    return draft_serve(draft_gather(actor, request)).context

@@ -1,0 +1,168 @@
+"""Retrieved passages, through three filters: relevance, freshness (the search's own) and compliance."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from accounts.actor import Actor
+from context.candidates import Block, Dropped
+from context.draft import Draft
+from context.passages import label, passage_block
+from context.sections import KNOWLEDGE, PINNED, POLICIES, Section
+from knowledge.access.scope import SearchFilters
+from knowledge.index.analyzer import analyze
+from knowledge.retrieval.gate import ServedPassage, gate_neighbours
+from knowledge.retrieval.relevance import DEFAULT_FLOOR
+from knowledge.retrieval.search import SearchRequest, SearchResult, retrieve
+from memory.facts import facts_in, is_negated
+
+_WIDENED_HITS = 2
+_SAME_TERMS = 0.9  # Jaccard
+_LISTED_BELOW_FLOOR = 3
+_HITS, _NEIGHBOURS = 20, 60
+
+
+def _wanted(draft: Draft) -> int:
+    if draft.request.top_k is not None:
+        return draft.request.top_k
+    return min(round(draft.intent.passages * min(max(draft.budget.available / 8000, 1) ** 0.5, 4)), 100)
+
+
+def _floor(draft: Draft) -> float:
+    chosen = (draft.request.min_relevance, draft.intent.min_relevance)
+    return next((floor for floor in chosen if floor is not None), DEFAULT_FLOOR)
+
+
+def _filters(draft: Draft) -> list[SearchFilters]:
+    """A project narrows the search to its collections, but the company's policies hold in every project."""
+    filters = draft.request.filters or SearchFilters()
+    filters = filters.model_copy(update={"types": filters.types or draft.intent.types})
+    project = draft.searched_project
+    if project is None or filters.project or filters.collections or not project.collections.exists():
+        return [filters]
+    policies = (
+        [filters.model_copy(update={"types": ["policy"]})]
+        if "policy" in (filters.types or ["policy"])
+        else []
+    )
+    return [filters.model_copy(update={"project": str(project.id)}), *policies]
+
+
+def _search(draft: Draft, actor: Actor, depth: int) -> tuple[list[SearchResult], set[str]]:
+    """The best of each wording and filter in turn, and the legs that were down."""
+    wording = draft.wording
+    texts = [wording.best, *([wording.with_conversation] if wording.stands_alone else [])]
+    responses = [
+        retrieve(
+            actor=actor,
+            request=SearchRequest(query=text, top_k=depth, filters=filters),
+            vector=draft.query.vector if text == draft.query.text else None,
+        )
+        for text in filter(None, texts)
+        for filters in _filters(draft)
+    ]
+    best: dict[int, SearchResult] = {}
+    for result in filter(None, chain(*zip_longest(*(response.results for response in responses)))):
+        known = best.get(result.served.key)
+        best[result.served.key] = known if known and known.relevance >= result.relevance else result
+    return list(best.values()), {leg for response in responses for leg in response.degraded}
+
+
+def _repeats(text: str, other: str) -> bool:
+    """Two rules that differ only in a number or a "not" are two rules."""
+    terms, other_terms = set(analyze(text)), set(analyze(other))
+    if len(terms & other_terms) < _SAME_TERMS * len(terms | other_terms):
+        return False
+    return facts_in(text) == facts_in(other) and is_negated(text) == is_negated(other)
+
+
+def _section(served: ServedPassage) -> Section:
+    return POLICIES if served.document.type == "policy" else KNOWLEDGE
+
+
+def _distinct(results: Sequence[SearchResult], wanted: int) -> tuple[list[SearchResult], list[Dropped]]:
+    kept: list[SearchResult] = []
+    dropped = []
+    for result in results:
+        served = result.served
+        if len(kept) == wanted:
+            break
+        if any(
+            _repeats(served.text, other.served.text) for other in kept if _may_be_copies(served, other.served)
+        ):
+            dropped.append(Dropped(_section(served).name, "duplicate", label(served)))
+        else:
+            kept.append(result)
+    return kept, dropped
+
+
+def _may_be_copies(first: ServedPassage, second: ServedPassage) -> bool:
+    """In one document, the same words under another heading are about something else."""
+    return first.document_key != second.document_key or first.passage.heading == second.passage.heading
+
+
+def _blocks(draft: Draft, hits: Sequence[SearchResult]) -> Iterator[Block]:
+    """Documents in the order of their best hits, and passages in the order of their documents."""
+    places = {key: place for place, key in enumerate(dict.fromkeys(hit.served.document_key for hit in hits))}
+    for rank, hit in enumerate(hits):
+        yield passage_block(
+            hit.served,
+            _section(hit.served),
+            relevance=round(hit.relevance, 4),
+            hit_rank=rank,
+            priority=_HITS + rank / 1e3,
+            order=(places[hit.served.document_key], hit.served.passage.index),
+            may_shorten=True,
+        )
+    widened = [hit.served for hit in hits[:_WIDENED_HITS]]
+    for served in gate_neighbours(draft.reader, widened) if widened else ():
+        beside = next(
+            hit
+            for hit in widened
+            if hit.document_key == served.document_key and abs(hit.passage.index - served.passage.index) <= 1
+        )
+        if all(served.key != hit.served.key and served.text != hit.served.text for hit in hits):
+            yield passage_block(
+                served,
+                _section(served),
+                label="",
+                priority=_NEIGHBOURS + widened.index(beside),
+                order=(places[served.document_key], served.passage.index),
+                needs=beside.passage.id,
+                spare=True,
+            )
+
+
+def _beside_pins(draft: Draft, blocks: Sequence[Block]) -> Draft:
+    """A pinned passage that is also a hit goes in first. Its copy serves if the system layer is capped."""
+    hits = {block.key: block for block in blocks if block.relevance is not None}
+    candidates = (
+        replace(candidate, relevance=hit.relevance, hit_rank=hit.hit_rank, priority=5)
+        if isinstance(candidate, Block) and candidate.section == PINNED and (hit := hits.get(candidate.key))
+        else candidate
+        for candidate in draft.candidates
+    )
+    return replace(draft, candidates=tuple(candidates)).adding(blocks)
+
+
+def knowledge(draft: Draft) -> Draft:
+    if not (wanted := _wanted(draft)):
+        return draft
+    depth, floor = min(2 * wanted + 2, 100), _floor(draft)
+    results, degraded = _search(draft, draft.searcher, depth)
+    relevant = [result for result in results if result.relevance >= floor]
+    above = [result for result in relevant if result.served.sensitivity > draft.reader.clearance]
+    if above:
+        draft = replace(draft, best_is_above_ceiling=above[0] is relevant[0])
+        results, degraded = _search(draft, draft.reader, depth)
+        relevant = [result for result in results if result.relevance >= floor]
+    hits, dropped = _distinct(relevant, wanted)
+    dropped += [Dropped(_section(r.served).name, "above_ceiling", label(r.served)) for r in above[:wanted]]
+    dropped += [
+        Dropped(
+            _section(r.served).name, "below_floor", f"{label(r.served)}: {r.relevance:.2f} against {floor:g}"
+        )
+        for r in [result for result in results[:wanted] if result.relevance < floor][:_LISTED_BELOW_FLOOR]
+    ]
+    draft = replace(draft, degraded=(*draft.degraded, *sorted(degraded)))
+    return _beside_pins(draft, list(_blocks(draft, hits))).adding(dropped=dropped)

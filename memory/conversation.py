@@ -1,0 +1,174 @@
+"""A conversation as one reader may see it: a thread's stored messages, then those that the caller holds."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+from uuid import UUID
+
+import numpy as np
+from django.db.models import QuerySet
+
+from accounts.actor import Actor
+from memory.importance import RETAINED, importance
+from memory.messages import ChatMessage, Turn, awaited_results, check_sequence
+from memory.models import Message, Thread
+from memory.provenance import Provenance
+from memory.ranking import Corpus, Flags, Query, Scores, best_first, hashed_terms, matrix, with_neighbours
+from memory.threads import last_exchange
+
+_PAGE = 64
+_QUESTIONS = 4
+_CACHED_MESSAGES = 200_000
+_NEIGHBOUR_SHARES = (0.5, 0.25)
+# An old turn comes back only if some turn reaches one of these, and its own score is not far behind.
+_LEAST_COVERAGE = 0.15
+_LEAST_COSINE = 0.35
+_LEAST_OF_BEST = 0.2
+
+
+@dataclass(frozen=True)
+class _Index:
+    """What ranking needs of each stored message. It holds no text and no decision about access."""
+
+    corpus: Corpus = field(default_factory=lambda: Corpus.of([]))
+    derived: Flags = field(default_factory=lambda: np.zeros(0, bool))
+    importance: Scores = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def embedded_count(self) -> int:
+        return 0 if self.corpus.vectors is None else len(self.corpus.vectors)
+
+    def followed_by(
+        self, rows: Sequence[tuple[bytes, bool, float]], vectors: Sequence[bytes] = ()
+    ) -> "_Index":
+        if not rows and not vectors:
+            return self
+        return _Index(
+            self.corpus.followed_by(Corpus.of([row[0] for row in rows]), matrix(vectors)),
+            np.concatenate([self.derived, np.array([row[1] for row in rows], bool)]),
+            np.concatenate([self.importance, [row[2] for row in rows]]),
+        )
+
+
+_indexes: OrderedDict[tuple[UUID, int, str], _Index] = OrderedDict()
+_indexes_lock = threading.Lock()
+
+
+def _index_of(thread: Thread, vector_space: str) -> _Index:
+    """This process's copy, caught up with the thread."""
+    key = (thread.id, thread.epoch, vector_space)
+    embedded_count = thread.embedded_count if thread.vector_space == vector_space else 0
+    with _indexes_lock:
+        index = _indexes.get(key) or _Index()
+    if len(index.derived) > thread.message_count:
+        index = _Index()  # A request that started later has been here.
+    stored = thread.messages.filter(thread__epoch=thread.epoch).order_by("position")
+    rows: list[tuple[bytes, bool, float]] = []
+    vectors: list[bytes] = []
+    if len(index.derived) < thread.message_count:
+        new = stored.filter(position__gte=len(index.derived), position__lt=thread.message_count)
+        rows = [(bytes(terms), *rest) for terms, *rest in new.values_list("terms", "derived", "importance")]
+    if index.embedded_count < embedded_count:
+        new = stored.filter(position__gte=index.embedded_count, position__lt=embedded_count)
+        vectors = list(map(bytes, new.values_list("vector", flat=True)))
+    index = index.followed_by(rows, vectors)
+    with _indexes_lock:
+        _indexes[key] = index
+        _indexes.move_to_end(key)
+        cached = sum(len(kept.derived) + _PAGE for kept in _indexes.values())
+        while cached > _CACHED_MESSAGES and len(_indexes) > 1:
+            cached -= len(_indexes.popitem(last=False)[1].derived) + _PAGE
+    return index
+
+
+@dataclass(frozen=True)
+class Recollection:
+    relevant: list[Turn]  # best first
+    important: list[Turn]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    thread: Thread | None
+    provenance: Provenance
+    held: Sequence[Turn]
+
+    @classmethod
+    def open(cls, actor: Actor, thread: Thread | None, messages: Sequence[ChatMessage]) -> Self:
+        continues_call = thread and messages and messages[0].role == "tool"
+        check_sequence(
+            messages, awaited_results(last_exchange(thread)) if thread and continues_call else set()
+        )
+        provenance = Provenance.of(actor, thread) if thread else Provenance()
+        start = thread.message_count if thread else 0
+        held = [Turn.held(position, message) for position, message in enumerate(messages, start)]
+        return cls(thread, provenance, [_screened(turn, provenance) for turn in held])
+
+    @property
+    def stored_count(self) -> int:
+        return self.thread.message_count if self.thread else 0
+
+    def __len__(self) -> int:
+        return self.stored_count + len(self.held)
+
+    def _rows(self) -> QuerySet[Message]:
+        if not self.thread:
+            return Message.objects.none()
+        # After a cut, a position may hold another message, with sources that this view does not know.
+        rows = self.thread.messages.filter(position__lt=self.stored_count, thread__epoch=self.thread.epoch)
+        return rows.defer("terms", "vector").order_by("-position")
+
+    def _turn(self, row: Message) -> Turn:
+        return _screened(Turn.stored(row), self.provenance)
+
+    def newest_first(self) -> Iterator[Turn]:
+        yield from reversed(self.held)
+        end, size = self.stored_count, _PAGE
+        while end > 0:
+            yield from map(self._turn, self._rows().filter(position__lt=end, position__gte=end - size))
+            end, size = end - size, min(size * 2, 16 * _PAGE)
+
+    @cached_property
+    def last_questions(self) -> list[Turn]:
+        """The user's last few messages, newest first."""
+        stored = map(self._turn, self._rows().filter(role="user")[:_QUESTIONS])
+        turns = [*reversed(self.held), *stored]
+        return [turn for turn in turns if turn.role == "user" and not turn.withheld][:_QUESTIONS]
+
+    def _at(self, positions: Collection[int]) -> dict[int, Turn]:
+        turns = [*map(self._turn, self._rows().filter(position__in=positions)), *self.held]
+        return {turn.position: turn for turn in turns if not turn.withheld}
+
+    def recollect(
+        self, query: Query, *, before: int, asked_at: int, relevant: int, important: int
+    ) -> Recollection:
+        """Turns before a position that bear on the query, and those that matter whatever the query."""
+        index = _index_of(self.thread, query.space) if self.thread else _Index()
+        index = index.followed_by([_index_row(turn) for turn in self.held])
+        if len(index.derived) != len(self):
+            return Recollection([], [])  # The thread was cut meanwhile.
+        positions = np.arange(len(self))
+        allowed = positions != asked_at
+        for hidden in self.provenance.hidden_ranges:
+            allowed[hidden.start : hidden.stop] &= ~index.derived[hidden.start : hidden.stop]
+        old = allowed & (positions < before)
+        matches = index.corpus.match(query, allowed)
+        on_topic = (matches.coverage >= _LEAST_COVERAGE) | (matches.cosine >= _LEAST_COSINE)
+        scores = with_neighbours(matches.score, np.zeros(len(self), np.int64), _NEIGHBOUR_SHARES)
+        found = best_first(scores, old & (scores > _LEAST_OF_BEST * scores.max(initial=0)), relevant)
+        found = found if on_topic.any() else []
+        kept = best_first(index.importance, old & (index.importance >= RETAINED), important)
+        turns = self._at({*found, *kept})
+        return Recollection([turns[p] for p in found if p in turns], [turns[p] for p in kept if p in turns])
+
+
+def _screened(turn: Turn, provenance: Provenance) -> Turn:
+    return turn.blanked() if provenance.withholds(turn.position, turn.derived) else turn
+
+
+def _index_row(turn: Turn) -> tuple[bytes, bool, float]:
+    weight = 1.0 if turn.important else importance(turn.content, turn.role)
+    return hashed_terms(f"{turn.name} {turn.text}"), turn.derived, weight

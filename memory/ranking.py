@@ -1,0 +1,181 @@
+"""Ranking one person's turns or memories: a scan of hashed terms and vectors, with no index to keep.
+
+Statistics come from the rows that the reader may see, so a withheld row moves no score.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Self
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inference.embedder import Embedder, Vectors, cosines, quantize
+from inference.runtime import ModelUnavailable
+from knowledge.index.analyzer import analyze
+from knowledge.retrieval.search import tenant_embedder
+
+Scores = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+_K1, _B = 1.2, 0.75
+_DENSE_WEIGHT = 0.35
+_INDEXED_CHARACTERS = 20_000
+_EMBEDDED_CHARACTERS = 2000
+_TERM = np.dtype("<u4")
+
+
+def hashed_terms(text: str) -> bytes:
+    return np.array(
+        [zlib.crc32(term.encode()) for term in analyze(text[:_INDEXED_CHARACTERS])], _TERM
+    ).tobytes()
+
+
+def embedded(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
+    """One vector for each text: the mean of its first windows."""
+    windows = [embedder.windows(text[:_EMBEDDED_CHARACTERS]) for text in texts]
+    if not windows:
+        return []
+    rows = embedder.embed([window for group in windows for window in group]).astype(np.float32)
+    groups = np.split(rows, np.cumsum([len(group) for group in windows])[:-1])
+    return [quantize(group.mean(axis=0)).tobytes() for group in groups]
+
+
+@lru_cache(maxsize=4096)
+def _vector_of(embedder: Embedder, text: str) -> bytes:
+    return embedded(embedder, [text])[0]
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    # Without one, words alone rank.
+    embedder: Embedder | None
+    known_vector: Vectors | None = None
+
+    @classmethod
+    def of(cls, tenant_id: UUID, text: str) -> Self:
+        try:
+            return cls(text, tenant_embedder(tenant_id))
+        except ModelUnavailable:
+            return cls(text, None)
+
+    @property
+    def space(self) -> str:
+        return self.embedder.name if self.embedder else ""
+
+    @cached_property
+    def terms(self) -> NDArray[np.uint32]:
+        return np.unique(np.frombuffer(hashed_terms(self.text), _TERM))
+
+    @cached_property
+    def vector(self) -> Vectors | None:
+        if self.embedder and self.known_vector is None:
+            return self.embedder.embed_query(self.text)
+        return self.known_vector
+
+    def vectors_of(self, texts: Sequence[str]) -> list[bytes]:
+        """For texts that have no stored vectors."""
+        return [_vector_of(self.embedder, text) for text in texts] if self.embedder else []
+
+
+@dataclass(frozen=True)
+class Matches:
+    score: Scores
+    coverage: Scores  # the IDF-weighted share of the query's terms
+    cosine: Scores
+
+
+@dataclass(frozen=True)
+class Corpus:
+    terms: NDArray[np.uint32]  # of all rows, one after another
+    lengths: NDArray[np.int64]
+    vectors: Vectors | None = None  # of the first rows; all zero where a row has none
+
+    @classmethod
+    def of(cls, terms: Sequence[bytes], vectors: Sequence[bytes] = ()) -> Self:
+        lengths = np.array([len(row) // _TERM.itemsize for row in terms], np.int64)
+        return cls(np.frombuffer(b"".join(terms), _TERM), lengths, matrix(vectors))
+
+    def followed_by(self, other: "Corpus", vectors: Vectors | None = None) -> "Corpus":
+        """More rows, and vectors for the first rows that have none yet."""
+        if vectors is not None and self.vectors is not None:
+            vectors = np.concatenate([self.vectors, vectors])
+        return Corpus(
+            np.concatenate([self.terms, other.terms]),
+            np.concatenate([self.lengths, other.lengths]),
+            self.vectors if vectors is None else vectors,
+        )
+
+    def match(self, query: Query, allowed: Flags) -> Matches:
+        keyword, coverage = self._keyword(query.terms, allowed)
+        cosine = np.zeros(len(allowed))
+        dense = np.zeros(len(allowed))
+        if self.vectors is not None and query.vector is not None:
+            cosine[: len(self.vectors)] = cosines(query.vector, self.vectors)
+            cosine *= allowed
+            if (known := cosine != 0).any():
+                # Measured from the typical row, since each model has a range of its own.
+                usual = min(float(np.median(cosine[known])), 0.5 * cosine.max())
+                dense = _scaled(np.maximum(cosine - usual, 0) * known)
+        # Keywords vote by how much of the query they found. Across languages, that is next to nothing.
+        trust = min(1.0, 3 * coverage.max(initial=0))
+        return Matches(
+            (1 - _DENSE_WEIGHT) * trust * _scaled(keyword) + _DENSE_WEIGHT * dense, coverage, cosine
+        )
+
+    def _keyword(self, wanted: NDArray[np.uint32], allowed: Flags) -> tuple[Scores, Scores]:
+        size = len(self.lengths)
+        found = np.flatnonzero(np.isin(self.terms, wanted))
+        rows = np.searchsorted(np.cumsum(self.lengths), found, side="right")
+        found, rows = found[allowed[rows]], rows[allowed[rows]]
+        if not len(rows):
+            return np.zeros(size), np.zeros(size)
+        pairs, counts = np.unique(
+            rows * len(wanted) + np.searchsorted(wanted, self.terms[found]), return_counts=True
+        )
+        rows, terms = np.divmod(pairs, len(wanted))
+        # A term that no row has counts as a rare one, not as a rarer one still.
+        holders = np.maximum(np.bincount(terms, minlength=len(wanted)), 1)
+        idf = np.log1p((allowed.sum() - holders + 0.5) / (holders + 0.5))
+        norm = _K1 * (1 - _B + _B * self.lengths[rows] / self.lengths[allowed].mean())
+        bm25 = np.bincount(rows, idf[terms] * counts / (counts + norm), size)
+        return bm25.astype(np.float64), np.bincount(rows, idf[terms], size) / idf.sum()
+
+
+def matrix(vectors: Sequence[bytes]) -> Vectors | None:
+    width = max(map(len, vectors), default=0)
+    if not width:
+        return None
+    return np.frombuffer(b"".join(row or bytes(width) for row in vectors), np.int8).reshape(-1, width)
+
+
+def _scaled(scores: Scores) -> Scores:
+    best = scores.max(initial=0)
+    return scores / best if best > 0 else scores
+
+
+def with_neighbours(scores: Scores, episodes: NDArray[np.int64], shares: Sequence[float]) -> Scores:
+    """A reply rarely repeats its question's words, so rows borrow from those beside them in their episode."""
+    result = scores.copy()
+    for distance, share in enumerate(shares, 1):
+        together = episodes[distance:] == episodes[:-distance]
+        beside = np.zeros(len(scores))
+        beside[distance:] = scores[:-distance] * together
+        beside[:-distance] = np.maximum(beside[:-distance], scores[distance:] * together)
+        result += share * beside
+    return result
+
+
+def best_first(scores: Scores, eligible: Flags, limit: int) -> list[int]:
+    """Later rows win ties."""
+    rows = np.flatnonzero(eligible)[::-1]
+    return [int(row) for row in rows[np.argsort(-scores[rows], kind="stable")[:limit]]]
+
+
+def relevance(matches: Matches) -> Scores:
+    """From 0 to 1: the share of the query's terms that a row has, or else how alike the model finds them."""
+    return np.clip(np.maximum(matches.coverage, matches.cosine), 0, 1)

@@ -1,0 +1,147 @@
+"""Whether two statements say the same, or one replaces the other. In doubt, neither."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from inference.sentences import split_sentences
+from knowledge.index.analyzer import analyze
+from memory.facts import facts_in, is_negated, is_question
+
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+[+#]*")
+_FILLER = re.compile(
+    r"\b(?:a|an|the|please|really|actually|also|just|now|currently|instead|these days|from now on|by the way"
+    r"|remember that|do(?! not)|does(?! not))\b|请|现在|目前|其实|已经|比较|更|[了的]"
+)
+_DENIAL = re.compile(r"\b(?:(?:do|does|did)(?: not|n't)|no longer|not|never|any ?more)\b|n't\b|不再|不|没有?")
+_CHANGE = r"(?:ha(?:s|ve) (?:been )?|was )?(?:moved|changed|pushed|postponed|raised|lowered|rescheduled) to"
+_ASSIGNMENT = re.compile(
+    rf"(?P<subject>.{{2,60}}?)(?: (?:{_CHANGE}|is|are|will be) "
+    r"|改为|改成|改到|推迟到|提前到|调整为|定在|是)(?P<value>.+)"
+)
+# Things of which a person or a project has one at a time.
+_SINGLE_VALUED = re.compile(
+    r"\b(?:favou?rite|preferred|default|current)\b|最喜欢"
+    r"|(?:\b(?:name|manager|boss|title|role|team|department|office|desk|time ?zone|address|email|number|lead"
+    r"|owner|deadline|budget|date|language|editor|laptop|cost cent(?:er|re)|location)"
+    r"|名字|经理|上级|主管|职位|部门|办公室|工位|时区|地址|邮箱|负责人|日期|预算|时间)$"
+)
+_PREDICATES = {
+    "home": r"i (?:live in|(?:have |'ve )?(?:moved|relocated) to|am based in|'m based in) |我(?:住在|搬到)",
+    "employer": r"i work (?:at|for) ",
+    "unit": r"i work in |我在.+(?:工作|上班)",
+    "manager": r"i report to |my (?:manager|boss) is |我(?:经理|上级|主管)是",
+    "name": r"call me |my name is |我叫|叫我",
+}
+_CHOICE = re.compile(r"\b(?:prefers?|decided|chose|agreed|will use|switched)\b|偏好|决定|选择|希望")
+_CHOICE_FRAME = {
+    "i",
+    "we",
+    "user",
+    "prefer",
+    "prefers",
+    "decided",
+    "chose",
+    "agreed",
+    "to",
+    "will",
+    "use",
+    "on",
+}
+_COMPARISON = re.compile(r"prefers? (.+) (?:over|to|rather than) (.+)")
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+
+    @cached_property
+    def plain(self) -> str:
+        """Lower case, without filler."""
+        text = unicodedata.normalize("NFKC", self.text).casefold().replace("’", "'")
+        text = _FILLER.sub("", text.replace("i'm ", "i am ").replace("i've ", "i have "))
+        return " ".join(text.split()).strip(" .,!。！:")
+
+    @cached_property
+    def words(self) -> list[str]:
+        return _WORD.findall(self.plain)
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set(analyze(self.plain))
+
+    @cached_property
+    def facts(self) -> set[str]:
+        return facts_in(self.text)
+
+    @cached_property
+    def is_single_claim(self) -> bool:
+        """Replacing a longer note over one of its sentences would lose the others."""
+        return len(split_sentences(self.text)) == 1 and not is_question(self.text) and len(self.text) < 300
+
+    @cached_property
+    def topic(self) -> str | None:
+        """What it gives a value to, where there can be only one."""
+        if is_negated(self.text):
+            return None
+        for topic, pattern in _PREDICATES.items():
+            if re.match(pattern, self.plain):
+                return topic
+        if pair := _COMPARISON.search(self.plain):
+            return " or ".join(sorted(pair.groups()))
+        if not (assignment := _ASSIGNMENT.match(self.plain)):
+            return None
+        subject = re.sub(r"\bnew |新", "", assignment["subject"]).strip()
+        if _SINGLE_VALUED.search(subject):
+            return subject
+        if re.search(r"\b(?:i|we|he|she|it|they|this|that|there)\b", subject):
+            return None
+        # "The review is on Monday" against "is on Friday": the same words around another number or day.
+        frame = [word for word in _WORD.findall(assignment["value"]) if word not in ("on", "at", "in", "by")]
+        frame = [word for word in frame if not facts_in(word) and not _is_calendar_word(word)]
+        return f"{subject}: {' '.join(frame)}" if facts_in(assignment["value"]) else None
+
+
+def _is_calendar_word(word: str) -> bool:
+    return word in "周星期一二三四五六日天年月号" or bool(facts_in(f"{word} 1") - {"1"})
+
+
+def says_the_same(first: Statement, second: Statement, *, paraphrases: bool) -> bool:
+    """`paraphrases` is the embedding model's opinion, which is blind to a changed name, number or "not"."""
+    if first.facts != second.facts or is_negated(first.text) != is_negated(second.text):
+        return False
+    if first.words == second.words:
+        return bool(first.words) or first.text == second.text
+    shared = [word for word in first.words if word in second.words]
+    in_order = shared == [word for word in second.words if word in first.words]
+    return paraphrases and in_order and first.terms == second.terms
+
+
+def _swaps_one_choice(first: Statement, second: Statement) -> bool:
+    """ "I prefer window seats" against "I prefer aisle seats"."""
+    if not (_CHOICE.search(first.plain) and _CHOICE.search(second.plain)):
+        return False
+    steps = SequenceMatcher(None, first.words, second.words, autojunk=False).get_opcodes()
+    changes = [step for step in steps if step[0] != "equal"]
+    if len(changes) != 1 or changes[0][0] != "replace":
+        return False
+    _, start, end, other_start, other_end = changes[0]
+    before, after = first.words[:start], first.words[end:]
+    about = set(before + after) - _CHOICE_FRAME - set("我们偏好决定选择希望使用")
+    # A change after "for" names another subject: Postgres for billing, and Postgres for search.
+    another_subject = "for" in before
+    return bool(about) and not another_subject and max(end - start, other_end - other_start) <= 2
+
+
+def conflicts(first: Statement, second: Statement) -> bool:
+    """For statements that do not say the same: whether only one of them can be current."""
+    if not (first.is_single_claim and second.is_single_claim):
+        return False
+    if is_negated(first.text) != is_negated(second.text):
+        claims = [set(analyze(_DENIAL.sub("", statement.plain))) for statement in (first, second)]
+        return bool(claims[0]) and claims[0] == claims[1]
+    if first.topic is not None and first.topic == second.topic:
+        return True
+    return not is_negated(first.text) and _swaps_one_choice(first, second)

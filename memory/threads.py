@@ -1,0 +1,284 @@
+"""Threads and their transcripts."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from pydantic import Field
+
+from accounts.actor import Actor
+from accounts.audit import audit_change, audit_read
+from accounts.errors import Conflict, Forbidden, NotFound
+from accounts.inputs import Input, Name, Reference, as_uuid
+from accounts.levels import Capability
+from inference.sentences import split_sentences
+from inference.tokens import ELLIPSIS, count_tokens
+from jobs.queue import enqueue
+from knowledge.access.checks import access_project
+from knowledge.sensitivity.masking import mask
+from memory.importance import importance
+from memory.messages import ChatMessage, ChatMessages, Turn, awaited_results, check_sequence
+from memory.models import Message, SourceKind, Summary, Thread
+from memory.provenance import Provenance, Source, spans_open, thread_locked
+from memory.ranking import hashed_terms
+
+TITLE_CHARACTERS = 60
+
+
+class ThreadInput(Input):
+    project: Reference | None = None
+    title: Name | None = None
+    verbatim: bool = Field(False, description="Never summarise: old turns are only retrieved.")
+    remember: bool = Field(False, description="Make memories from what the user says.")
+
+
+class ThreadChanges(Input):
+    title: Name | None = None
+    verbatim: bool | None = None
+    remember: bool | None = None
+
+
+class MessagesInput(Input):
+    messages: Annotated[ChatMessages, Field(min_length=1)]
+    position: int | None = Field(
+        None, ge=0, description="Where the first message goes. A repeat of the same post stores nothing."
+    )
+
+
+@dataclass(frozen=True)
+class MessageView:
+    id: UUID
+    position: int
+    role: str
+    created_at: datetime
+    withheld: bool = False
+    content: str | None = None
+    name: str | None = None
+    tool_calls: list[dict[str, Any]] = field(default_factory=list)
+    tool_call_id: str | None = None
+
+
+def require_private_access(actor: Actor) -> None:
+    actor.require_writable()
+    if actor.preview_by or not actor.is_active:
+        raise Forbidden("Only the person themselves, or their agent, may do this.")
+
+
+def schedule_upkeep(thread_id: UUID) -> None:
+    enqueue("thread.upkeep", {"thread": str(thread_id)}, lane=f"thread.upkeep:{thread_id}")
+
+
+def thread_create(*, actor: Actor, data: ThreadInput) -> Thread:
+    require_private_access(actor)
+    return Thread.objects.create(
+        tenant_id=actor.tenant_id,
+        owner_id=actor.user_id,
+        agent_id=actor.agent_id,
+        project=access_project(actor, data.project) if data.project else None,
+        title=mask(data.title or "")[:254],
+        title_is_final=bool(data.title),
+        verbatim=data.verbatim,
+        remember=data.remember,
+    )
+
+
+def thread_list(*, actor: Actor) -> QuerySet[Thread]:
+    return Thread.objects.readable_by(actor).order_by("-updated_at", "id")
+
+
+def thread_get(*, actor: Actor, thread_id: UUID | str) -> Thread:
+    if thread := Thread.objects.readable_by(actor).filter(id=as_uuid(thread_id)).first():
+        return thread
+    raise NotFound("thread")
+
+
+def _for_change(actor: Actor, thread_id: UUID | str) -> Thread:
+    found = thread_get(actor=actor, thread_id=thread_id)
+    actor.require_writable()
+    return thread_locked(found.id)
+
+
+@transaction.atomic
+def thread_update(*, actor: Actor, thread_id: UUID | str, data: ThreadChanges) -> Thread:
+    thread = _for_change(actor, thread_id)
+    if data.title:
+        thread.title, thread.title_is_final = mask(data.title)[:254], True
+    if data.remember is not None and data.remember != thread.remember:
+        # What was said while it was off stays unremembered.
+        thread.remember, thread.extracted_count = data.remember, thread.message_count
+    if data.verbatim is not None:
+        thread.verbatim = data.verbatim
+    if thread.verbatim:
+        Summary.objects.filter(thread=thread).delete()
+    thread.save()
+    schedule_upkeep(thread.id)
+    return thread
+
+
+@transaction.atomic
+def thread_delete(*, actor: Actor, thread_id: UUID | str) -> None:
+    thread = _for_change(actor, thread_id)
+    audit_change(actor=actor, action="thread.delete", target=thread.id)
+    thread.delete()
+
+
+@transaction.atomic
+def thread_cut(*, actor: Actor, thread_id: UUID | str, message_id: UUID | str) -> Thread:
+    """Remove every message after this one, to regenerate from there."""
+    thread = _for_change(actor, thread_id)
+    last = thread.messages.filter(id=as_uuid(message_id)).values_list("position", flat=True).first()
+    if last is None:
+        raise NotFound("message")
+    count = last + 1
+    thread.messages.filter(position__gte=count).delete()
+    Summary.objects.filter(thread=thread, end__gt=count).delete()
+    # The caller may regenerate from a context that it still holds, so those sources go on counting.
+    thread.spans.filter(start__gt=count).update(start=count)
+    thread.spans.filter(end__gt=count).update(end=None, erased=False)
+    thread.message_count, thread.epoch, thread.updated_at = count, thread.epoch + 1, timezone.now()
+    thread.embedded_count = min(thread.embedded_count, count)
+    thread.extracted_count = min(thread.extracted_count, count)
+    thread.save()
+    schedule_upkeep(thread.id)
+    return thread
+
+
+def thread_record_documents(*, actor: Actor, thread_id: UUID | str, documents: Iterable[UUID]) -> None:
+    """Call before serving text from these documents to a caller that named the thread."""
+    thread = thread_get(actor=actor, thread_id=thread_id)
+    if sources := {Source(SourceKind.DOCUMENT, document) for document in documents}:
+        spans_open(thread, sources)
+
+
+def _row(message: ChatMessage) -> Message:
+    turn = Turn.held(0, message)
+    unchanged = (turn.content, turn.tool_calls) == (message.content, message.calls)
+    return Message(
+        client_id=message.id or "",
+        role=message.role,
+        derived=message.is_derived,
+        name=turn.name[:254],
+        content=message.content,
+        tool_calls=message.calls,
+        tool_call_id=turn.tool_call_id,
+        masked=None if unchanged else {"content": turn.content, "tool_calls": turn.tool_calls},
+        tokens=count_tokens(turn.text),
+        terms=hashed_terms(f"{turn.name} {turn.text}"),
+        importance=1.0 if message.important else importance(turn.content, turn.role),
+        created_at=message.created_at or timezone.now(),
+    )
+
+
+def _gist(row: Message) -> tuple[object, ...]:
+    return row.role, row.content, row.tool_calls, row.tool_call_id
+
+
+def _repeated(thread: Thread, position: int, rows: Sequence[Message]) -> list[Message]:
+    stored = list(thread.messages.filter(position__gte=position).order_by("position")[: len(rows)])
+    if list(map(_gist, stored)) != list(map(_gist, rows)):
+        raise Conflict(
+            f"The thread has {thread.message_count} messages, not {position}.", code="wrong_position"
+        )
+    return stored
+
+
+def last_exchange(thread: Thread) -> list[Turn]:
+    """The last message that is not a tool result, and the results after it."""
+    messages = thread.messages.filter(position__lt=thread.message_count).order_by("position")
+    start = messages.exclude(role="tool").values_list("position", flat=True).last()
+    return [] if start is None else [Turn.stored(row) for row in messages.filter(position__gte=start)]
+
+
+def _first_words(text: str) -> str:
+    sentence = next(iter(split_sentences(text[: 10 * TITLE_CHARACTERS])), "")
+    title = " ".join((sentence if len(sentence) > 20 else text[: 10 * TITLE_CHARACTERS]).split())
+    if len(title) <= TITLE_CHARACTERS:
+        return title
+    head = title[:TITLE_CHARACTERS]
+    return (head.rpartition(" ")[0] if " " in head[-15:] else head) + ELLIPSIS
+
+
+def messages_append(
+    *, actor: Actor, thread_id: UUID | str, data: MessagesInput, sources: Collection[Source] = ()
+) -> list[MessageView]:
+    """Where each message is stored, without its content. `sources` are what they were made from."""
+    thread_get(actor=actor, thread_id=thread_id)
+    actor.require_writable()
+    rows = [_row(message) for message in data.messages]
+    with transaction.atomic():
+        thread = _for_change(actor, thread_id)
+        if data.position is not None and data.position != thread.message_count:
+            rows = _repeated(thread, data.position, rows)
+        else:
+            if sources:
+                spans_open(thread, sources)
+            rows = _store(thread, data.messages, rows)
+    return [MessageView(row.id, row.position, row.role, row.created_at) for row in rows]
+
+
+def _store(thread: Thread, messages: Sequence[ChatMessage], rows: Sequence[Message]) -> list[Message]:
+    client_ids = [row.client_id for row in rows if row.client_id]
+    known = {row.client_id: row for row in thread.messages.filter(client_id__in=client_ids)}
+    new = [
+        (message, row)
+        for message, row in zip(messages, rows, strict=True)
+        if not row.client_id or known.setdefault(row.client_id, row) is row
+    ]
+    if new:
+        check_sequence([message for message, _ in new], awaited_results(last_exchange(thread)))
+        for position, (_, row) in enumerate(new, thread.message_count):
+            row.thread, row.position = thread, position
+            if not thread.title and not row.derived:
+                thread.title = _first_words(Turn.stored(row).content)
+        Message.objects.bulk_create([row for _, row in new], batch_size=200)
+        if any(row.derived for _, row in new):
+            thread.spans.filter(answered=False).update(answered=True)
+        Thread.objects.filter(id=thread.id).update(
+            message_count=F("message_count") + len(new), title=thread.title, updated_at=timezone.now()
+        )
+        schedule_upkeep(thread.id)
+    return [known.get(row.client_id, row) for row in rows]
+
+
+def _view(actor: Actor, row: Message, provenance: Provenance) -> MessageView:
+    place = (row.id, row.position, row.role, row.created_at)
+    if provenance.withholds(row.position, row.derived):
+        return MessageView(*place, withheld=True, tool_call_id=row.tool_call_id or None)
+    # A reply may repeat a value that was unmasked for a reader who has since lost that right.
+    shown = Turn.stored(row) if row.derived and not actor.can(Capability.UNMASK) else row
+    return MessageView(
+        *place, False, shown.content, row.name or None, shown.tool_calls, row.tool_call_id or None
+    )
+
+
+def message_list(
+    *, actor: Actor, thread_id: UUID | str, start: int = 0, limit: int = 100
+) -> list[MessageView]:
+    """The transcript from position `start`, oldest first."""
+    thread = thread_get(actor=actor, thread_id=thread_id)
+    rows = list(
+        thread.messages.filter(position__gte=start).defer("terms", "vector").order_by("position")[:limit]
+    )
+    provenance = Provenance.of(actor, thread)
+    documents = [source.id for source in provenance.readable if source.kind == SourceKind.DOCUMENT]
+    audit_read(actor=actor, action="thread.read", documents=documents, thread=str(thread.id))
+    return [_view(actor, row, provenance) for row in rows]
+
+
+def summary_sources(summary: Summary) -> set[Source]:
+    return {Source(kind, UUID(source_id)) for kind, source_id in summary.sources}
+
+
+def readable_summary(thread: Thread, provenance: Provenance) -> Summary | None:
+    summary = None if thread.verbatim else Summary.objects.filter(thread=thread).first()
+    return summary if summary and summary_sources(summary) <= provenance.readable else None
+
+
+def thread_summary(*, actor: Actor, thread_id: UUID | str) -> Summary | None:
+    thread = thread_get(actor=actor, thread_id=thread_id)
+    return readable_summary(thread, Provenance.of(actor, thread))
