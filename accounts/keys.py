@@ -12,7 +12,7 @@ from pydantic import Field
 from accounts.actor import Actor, actor_for_key, users_called
 from accounts.audit import audit_change
 from accounts.errors import Forbidden, Invalid, NotFound, Unauthenticated
-from accounts.inputs import MAX_LIST_ITEMS, EndTime, Input, Name, Reference
+from accounts.inputs import MAX_LIST_ITEMS, EndTime, Input, Name, Reference, as_uuid
 from accounts.levels import Capability, Label, Sensitivity
 from accounts.models import ApiKey, User
 from accounts.roles import roles_named
@@ -27,7 +27,7 @@ class NewKey(Input):
     delegate: bool = False
     delegate_roles: list[Name] | None = Field(None, max_length=MAX_LIST_ITEMS)
     max_sensitivity: Label | None = None
-    collections: list[UUID] | None = Field(None, max_length=MAX_LIST_ITEMS)
+    collections: list[Reference] | None = Field(None, max_length=MAX_LIST_ITEMS)
     read_only: bool = False
     requests_per_minute: int | None = Field(None, ge=1, le=1_000_000)
     expires_at: EndTime | None = None
@@ -68,6 +68,8 @@ def key_create(*, actor: Actor, data: NewKey) -> tuple[ApiKey, str]:
     owner = _owner(actor, data)
     if data.delegate_roles and not data.delegate:
         raise Invalid("delegate_roles needs delegate: true.")
+    if not all(map(as_uuid, data.collections or [])):
+        raise Invalid("collections: give the collections' ids.")
     roles = roles_named(actor.tenant_id, data.delegate_roles or [])
     secret = KEY_PREFIX + secrets.token_urlsafe(32)
     key = ApiKey.objects.create(
@@ -77,7 +79,7 @@ def key_create(*, actor: Actor, data: NewKey) -> tuple[ApiKey, str]:
         digest=_digest(secret),
         delegate=data.delegate,
         delegate_role_ids=[str(role.id) for role in roles] or None,
-        collection_ids=None if data.collections is None else list(map(str, data.collections)),
+        collection_ids=data.collections,
         max_sensitivity=Sensitivity.of(data.max_sensitivity) if data.max_sensitivity else None,
         read_only=data.read_only,
         requests_per_minute=data.requests_per_minute,

@@ -38,9 +38,11 @@ RERANK_DEPTH = 20
 # A document that a relevant one refers to is relevant too, though it may share no word with the query.
 LINKED_RELEVANCE = 0.8
 
+Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)]
+
 
 class SearchRequest(Input):
-    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)]
+    query: Query
     top_k: int = Field(10, ge=1, le=100)
     filters: SearchFilters | None = None
     legs: list[Leg] | None = Field(None, min_length=1, max_length=3)

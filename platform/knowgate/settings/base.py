@@ -17,6 +17,7 @@ USE_TZ = True
 
 ROOT_URLCONF = "knowgate.urls"
 APPEND_SLASH = False
+REQUEST_THREADS = env.int("REQUEST_THREADS", 16)
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -33,6 +34,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "knowgate.api.problems.problem_middleware",
     "django.middleware.common.CommonMiddleware",
 ]
 TEMPLATES: list[dict[str, Any]] = [

@@ -1,0 +1,57 @@
+"""Reading POST /documents, which takes either JSON or a form with a file."""
+
+import json
+from typing import Any, TypeVar
+
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpRequest
+from pydantic import BaseModel, ValidationError
+
+from accounts.errors import Invalid
+from accounts.inputs import invalid_from
+from knowledge.documents.inputs import NewFile, NewText
+
+Body = TypeVar("Body", bound=BaseModel)
+
+_JSON_IN_FORMS = ("grants", "metadata")
+
+
+def request_body_schema() -> dict[str, Any]:
+    """The bulk route puts NewText and its parts into the schema's components."""
+    form = NewFile.model_json_schema(ref_template="#/components/schemas/{model}")
+    del form["$defs"]
+    form["properties"] |= {name: {"type": "string", "description": "As JSON."} for name in _JSON_IN_FORMS}
+    form["properties"]["file"] = {"type": "string", "format": "binary"}
+    form["required"].append("file")
+    content = {
+        "application/json": {"schema": {"$ref": "#/components/schemas/NewText"}},
+        "multipart/form-data": {"schema": form},
+    }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def read_text(request: HttpRequest) -> NewText:
+    return _validated(NewText, _json(request.body, "The body"))
+
+
+def read_file(request: HttpRequest) -> tuple[NewFile, UploadedFile]:
+    uploads = request.FILES.getlist("file")
+    if len(uploads) != 1 or len(request.FILES) != 1:
+        raise Invalid("Send exactly one file, in the field `file`.")
+    # A browser sends the fields that were left blank too.
+    fields = {name: _json(value, name) if name in _JSON_IN_FORMS else value for name, value in request.POST.dict().items() if value}
+    return _validated(NewFile, fields), uploads[0]
+
+
+def _json(text: Any, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{what} is not valid JSON: {error}") from None
+
+
+def _validated(model: type[Body], data: Any) -> Body:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise invalid_from(error) from None

@@ -1,0 +1,101 @@
+"""Reading a folder in BEIR's layout: corpus.jsonl, queries.jsonl and qrels.tsv."""
+
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from accounts.errors import Invalid
+from accounts.inputs import invalid_from
+from knowledge.access.scope import SearchFilters
+from knowledge.documents.inputs import NewText
+from knowledge.retrieval.evaluation import Question
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, with where it is."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from ((f"{path.name}, line {number}", line) for number, line in enumerate(file, 1) if line.strip())
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8. Save it as UTF-8.") from None
+
+
+def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    seen = set()
+    for where, line in _lines(path):
+        try:
+            record = json.loads(line)
+        except ValueError as error:
+            raise Invalid(f"{where} is not valid JSON: {error}.") from None
+        if not isinstance(record, dict) or not {"_id", "text"} <= record.keys():
+            raise Invalid(f'{where} needs an object with "_id" and "text".')
+        record["_id"] = str(record["_id"])
+        if record["_id"] in seen:
+            raise Invalid(f"{where} repeats the id {record['_id']!r}.")
+        seen.add(record["_id"])
+        yield where, record
+
+
+@contextmanager
+def _blaming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise Invalid(f"{where}: {invalid_from(error).detail}") from None
+
+
+def _group(record: dict[str, Any], within: str | None) -> dict[str, Any] | None:
+    return {within: (record.get("metadata") or {}).get(within)} if within else None
+
+
+def read_corpus(folder: Path, collection: str, within: str | None = None) -> list[NewText]:
+    documents = []
+    for where, record in _records(folder / "corpus.jsonl"):
+        title = record.get("title") or ""
+        # Public sets have entries with only a title, and some with nothing at all.
+        if text := str(record["text"] or "").strip() or title:
+            with _blaming(where):
+                documents.append(
+                    NewText(collection=collection, external_id=record["_id"], title=title, text=text, metadata=_group(record, within))
+                )
+    return documents
+
+
+def read_questions(folder: Path, within: str | None = None) -> list[Question]:
+    """The queries that have a relevant document. With `within`, each searches only documents that share that metadata value."""
+    grades = _read_grades(folder)
+    questions = []
+    for where, record in _records(folder / "queries.jsonl"):
+        if relevant := grades.get(record["_id"]):
+            with _blaming(where):
+                filters = SearchFilters(metadata=_group(record, within))
+                questions.append(Question(query=record["text"], relevant=relevant, filters=filters))
+    if not questions:
+        raise Invalid("No id in queries.jsonl has a relevant document in the qrels.")
+    return questions
+
+
+def _read_grades(folder: Path) -> dict[str, dict[str, int]]:
+    original_layout = folder / "qrels" / "test.tsv"
+    grades: dict[str, dict[str, int]] = defaultdict(dict)
+    for index, (where, line) in enumerate(_lines(original_layout if original_layout.exists() else folder / "qrels.tsv")):
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t"))]
+        if not any(cells):
+            continue
+        try:
+            query, document, grade = cells[0], cells[1], int(cells[2])
+        except (IndexError, ValueError):
+            if index == 0 and len(cells) >= 3:
+                continue  # The header.
+            raise Invalid(f"{where} needs a query's id, a document's id and a whole number, separated by tabs.") from None
+        if grade > 0:
+            grades[query][document] = grade
+    return grades

@@ -1,0 +1,113 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.files import File
+from django.core.management import CommandError
+
+from accounts.actor import Actor
+from accounts.errors import NotFound, ServiceError
+from accounts.inputs import as_uuid
+from knowgate.management.base import KnowgateCommand, add_actor_arguments, chosen_actor
+from knowgate.management.waiting import wait_until_indexed
+from knowledge.access.checks import access_collection, require
+from knowledge.access.grants import Grant, grant_add
+from knowledge.collections import NewCollection, collection_create
+from knowledge.documents.inputs import NewFile
+from knowledge.documents.upload import document_add_file
+from knowledge.documents.versions import file_digest
+from knowledge.documents.views import document_views
+from knowledge.models import Collection, Document, Need, Version
+
+
+class Command(KnowgateCommand):
+    help = "Add files and folders to a collection. A changed file becomes a new version."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+        parser.add_argument("--collection", metavar="NAME", required=True, help="created if it does not exist")
+        parser.add_argument("--readers", action="append", default=[], metavar="ROLE", help="let this role read the collection")
+        add_actor_arguments(parser, required=False)
+
+    def handle(self, **options: Any) -> None:
+        actor = chosen_actor(options)
+        files = _files_by_external_id(options["paths"])
+        collection = self._collection(actor, options["collection"], options["readers"])
+        documents, problems = {}, {}
+        with self.progress() as progress:
+            for name, path in progress.track(files.items(), description="Storing"):
+                try:
+                    if document := _store(actor, collection, name, path):
+                        documents[name] = document
+                except (OSError, ServiceError, ValueError) as error:
+                    problems[name] = str(error)
+            wait_until_indexed(list(documents.values()), progress)
+        unchanged = len(files) - len(documents) - len(problems)
+        for name, document in documents.items():
+            for view in document_views(actor, [document]):
+                if view.error:
+                    problems[name] = f"{view.error.detail} ({view.error.code})"
+                for warning in view.warnings:
+                    self.console.print(f"warning  {name}: {warning}", style="yellow")
+        for name, problem in problems.items():
+            self.console.print(f"failed   {name}: {problem}", style="red")
+        ready = len(files) - unchanged - len(problems)
+        self.console.print(f"{ready} ready, {unchanged} unchanged, {len(problems)} failed in {collection.name}.")
+        if problems:
+            raise SystemExit(1)
+
+    def _collection(self, actor: Actor, name: str, readers: list[str]) -> Collection:
+        grants = [Grant(role=role) for role in readers]
+        try:
+            collection = access_collection(actor, name, need=None)
+        except NotFound:
+            if as_uuid(name):
+                raise
+            collection = collection_create(actor=actor, data=NewCollection(name=name, grants=grants))
+            hint = "" if readers else f" Only {actor.username} may read it: add --readers ROLE to share it."
+            self.console.print(f"Created the collection {name}.{hint}")
+            return collection
+        require(actor, Need.WRITE, collection)
+        for grant in grants:
+            if not collection.role_grants.filter(group__name__iexact=grant.role).exists():
+                grant_add(actor=actor, target=collection, grant=grant)
+        return collection
+
+
+def _files_by_external_id(paths: list[Path]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for given in paths:
+        if not given.exists():
+            raise CommandError(f"{given} does not exist.")
+        for name, path in _walk(given):
+            if files.setdefault(name, path).resolve() != path.resolve():
+                raise CommandError(f"{files[name]} and {path} would both be stored as {name}. Give their common folder.")
+    if not files:
+        raise CommandError("No files were found.")
+    return files
+
+
+def _walk(given: Path) -> Iterator[tuple[str, Path]]:
+    if not given.is_dir():
+        yield given.name, given
+        return
+    for path in sorted(given.rglob("*")):
+        relative = path.relative_to(given)
+        # Hidden files, and the lock files of Microsoft Office.
+        if path.is_file() and not any(part.startswith((".", "~$")) for part in relative.parts):
+            yield f"{given.resolve().name}/{relative.as_posix()}", path
+
+
+def _store(actor: Actor, collection: Collection, name: str, path: Path) -> Document | None:
+    """None if the collection has these bytes under this name already."""
+    data = NewFile(collection=str(collection.id), external_id=name)
+    with path.open("rb") as content:
+        upload = File(content, path.name)
+        same = Document.objects.readable_by(actor).filter(
+            collection=collection,
+            external_id=name,
+            latest_version__sha256=file_digest(upload),
+            latest_version__status=Version.Status.READY,
+        )
+        return None if same.exists() else document_add_file(actor=actor, data=data, upload=upload)
