@@ -10,6 +10,7 @@ from knowledge.retrieval import settings
 from knowledge.retrieval.evaluation import Question, Scores, evaluate
 from knowledge.retrieval.search import SearchRequest, search
 from knowledge.retrieval.views import SearchView, search_view
+from memory.threads import thread_record_documents
 
 router = Router(tags=["Search"])
 
@@ -29,8 +30,6 @@ class Evaluation(Input):
 def search_passages(request: Request, body: SearchBody) -> HttpResponse:
     response = search(actor=request.auth, request=body)
     if body.thread:
-        from memory.threads import thread_record_documents
-
         served = [result.served.document.id for result in response.results]
         thread_record_documents(actor=request.auth, thread_id=body.thread, documents=served)
     # Serialised here, because ninja would validate the results once more.

@@ -44,7 +44,7 @@ class Command(KnowgateCommand):
             self.console.print(f"{rank:>2}. {document.title or document.external_id or document.id}", style="bold")
             self.console.print(Padding(" · ".join(filter(None, facts)), (0, 4), expand=False), style="dim")
             ellipsis = "…" if len(excerpt) > EXCERPT_CHARACTERS else ""
-            self.console.print(Padding(excerpt[:EXCERPT_CHARACTERS] + ellipsis, (0, 4, 1), expand=False))
+            self.console.print(Padding(excerpt[:EXCERPT_CHARACTERS] + ellipsis, (0, 4, 1, 4), expand=False))
         if not found.results:
             self.console.print("Nothing was found among the documents that this user may search.")
         if found.degraded:
