@@ -100,7 +100,9 @@ def actor_for_key(key: ApiKey, on_behalf_of: str | None = None) -> Actor:
 def _delegated(key: ApiKey, on_behalf_of: str | None) -> Actor:
     if not on_behalf_of:
         raise Forbidden("A delegating key must name a person in X-On-Behalf-Of.", code="delegation_required")
-    person = users_called(key.user.tenant_id, on_behalf_of).filter(kind=User.Kind.PERSON, is_active=True).first()
+    person = (
+        users_called(key.user.tenant_id, on_behalf_of).filter(kind=User.Kind.PERSON, is_active=True).first()
+    )
     actor = actor_for_user(person) if person else None
     allowed = key.delegate_role_ids
     if actor is None or (allowed is not None and actor.role_ids.isdisjoint(map(UUID, allowed))):

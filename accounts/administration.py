@@ -22,7 +22,9 @@ def keeping_an_admin(tenant_id: UUID) -> Iterator[None]:
         roles = Role.objects.filter(tenant=tenant_id).values_list("id", "capabilities")
         admin_roles = [role_id for role_id, capabilities in roles if Capability.ADMIN in capabilities]
         if not User.objects.filter(is_active=True, kind=User.Kind.PERSON, groups__in=admin_roles).exists():
-            raise Conflict("This would remove the last admin. Make someone else an admin first.", code="last_admin")
+            raise Conflict(
+                "This would remove the last admin. Make someone else an admin first.", code="last_admin"
+            )
 
 
 @contextmanager

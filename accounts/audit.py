@@ -42,7 +42,9 @@ def _who(actor: Actor) -> dict[str, UUID | None]:
 def audit_change(*, actor: Actor, action: str, target: UUID | None, **detail: Any) -> None:
     """Call inside the change's transaction. Actions are named `thing.verb`."""
     documents = [str(target)] if action.startswith("document.") else []
-    ChangeEvent.objects.create(**_who(actor), action=action, target_id=target, documents=documents, detail=detail)
+    ChangeEvent.objects.create(
+        **_who(actor), action=action, target_id=target, documents=documents, detail=detail
+    )
 
 
 def audit_system_change(*, tenant_id: UUID, action: str, target: UUID | None, **detail: Any) -> None:
@@ -50,7 +52,9 @@ def audit_system_change(*, tenant_id: UUID, action: str, target: UUID | None, **
     ChangeEvent.objects.create(tenant_id=tenant_id, action=action, target_id=target, detail=detail)
 
 
-def audit_read(*, actor: Actor, action: str, documents: Iterable[UUID], query: str = "", **detail: Any) -> UUID:
+def audit_read(
+    *, actor: Actor, action: str, documents: Iterable[UUID], query: str = "", **detail: Any
+) -> UUID:
     """Call before the text leaves: what cannot be logged is not served. `query` must be masked already."""
     served = list(dict.fromkeys(map(str, documents)))
     with transaction.atomic(using=router.db_for_write(ReadEvent)):
@@ -76,7 +80,9 @@ def audit_list(
     events = list(islice(heapq.merge(*logs, key=lambda event: (event.at, event.id), reverse=True), limit))
     people = {person for event in events for person in (event.user_id, event.via_id)}
     names = dict(User.objects.filter(id__in=people - {None}).values_list("id", "username"))
-    queries = dict(QueryText.objects.filter(event_id__in=[e.id for e in events]).values_list("event_id", "text"))
+    queries = dict(
+        QueryText.objects.filter(event_id__in=[e.id for e in events]).values_list("event_id", "text")
+    )
     return [AuditEntry(e, names.get(e.user_id), names.get(e.via_id), queries.get(e.id)) for e in events]
 
 

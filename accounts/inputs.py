@@ -97,7 +97,8 @@ def _in_utc(value: datetime) -> datetime:
 StartTime = Annotated[datetime, BeforeValidator(partial(_day_at, time.min)), AfterValidator(_in_utc)]
 EndTime = Annotated[datetime, BeforeValidator(partial(_day_at, time.max)), AfterValidator(_in_utc)]
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=254, pattern=r"^[^\x00-\x1f\x7f]*$")
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=254, pattern=r"^[^\x00-\x1f\x7f]*$"),
 ]
 # An id or a name.
 Reference = Annotated[Name, BeforeValidator(lambda value: str(value) if isinstance(value, UUID) else value)]

@@ -66,7 +66,9 @@ def role_update(*, actor: Actor, role_id: UUID, changes: RoleChanges) -> Role:
     with administering(actor):
         role = role_get(actor=actor, role_id=role_id)
         if role.name == Role.ADMIN or (role.is_builtin and changes.name not in (None, role.name)):
-            raise Conflict(f"The built-in role {role.name} cannot be changed in this way.", code="builtin_role")
+            raise Conflict(
+                f"The built-in role {role.name} cannot be changed in this way.", code="builtin_role"
+            )
         role.name = changes.name or role.name
         if changes.clearance:
             role.clearance = Sensitivity.of(changes.clearance)

@@ -19,7 +19,9 @@ from accounts.levels import Capability
 from accounts.models import Membership, Role, User
 from accounts.roles import roles_named
 
-Email = Annotated[str, StringConstraints(strip_whitespace=True, max_length=254, pattern=r"^([^@\s]+@[^@\s]+)?$")]
+Email = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=254, pattern=r"^([^@\s]+@[^@\s]+)?$")
+]
 
 
 class _Profile(Input):

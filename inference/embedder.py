@@ -79,7 +79,9 @@ class LocalEmbedder:
         if len(windows) >= MIN_GPU_BATCH and uses_cuda():
             with _gpu:
                 model = _cuda_model(self.name)
-                return quantize(model.encode(list(windows), prompt="", batch_size=256, show_progress_bar=False))
+                return quantize(
+                    model.encode(list(windows), prompt="", batch_size=256, show_progress_bar=False)
+                )
         return quantize(np.stack(list(thread_pool().map(self._model.run, windows))))
 
     def embed_query(self, text: str) -> Vectors:

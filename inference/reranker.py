@@ -21,4 +21,7 @@ def rerank_scores(query: str, texts: Sequence[str]) -> list[float]:
     """How well each text answers the query, from 0 to 1."""
     with _loading:
         model = _model(settings.RERANK_MODEL)
-    return [1 / (1 + math.exp(-float(logits[0]))) for logits in thread_pool().map(partial(model.run, query), texts)]
+    return [
+        1 / (1 + math.exp(-float(logits[0])))
+        for logits in thread_pool().map(partial(model.run, query), texts)
+    ]

@@ -42,7 +42,9 @@ def exported_folder(kind: Kind, name: str) -> Path:
 
 
 def _export(kind: Kind, name: str, folder: Path) -> None:
-    logger.warning("Downloading and converting the model %s. This happens once, and takes about a minute.", name)
+    logger.warning(
+        "Downloading and converting the model %s. This happens once, and takes about a minute.", name
+    )
     unfinished = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir()
@@ -80,13 +82,19 @@ class OnnxModel:
 
     def run(self, text: str, second: str | None = None) -> NDArray[np.float32]:
         room = self.max_tokens - self.tokenizer.num_special_tokens_to_add(second is not None)
-        parts = [self.tokenizer.encode(part, add_special_tokens=False) for part in (text, second) if part is not None]
+        parts = [
+            self.tokenizer.encode(part, add_special_tokens=False)
+            for part in (text, second)
+            if part is not None
+        ]
         parts[0].truncate(room if second is None else room // 2)
         if second is not None:
             parts[1].truncate(room - len(parts[0]))
         encoding = self.tokenizer.post_process(*parts)
         feed = {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids}
-        return self._session.run(None, {name: np.array([feed[name]], np.int64) for name in self._inputs})[0][0]
+        return self._session.run(None, {name: np.array([feed[name]], np.int64) for name in self._inputs})[0][
+            0
+        ]
 
 
 @cache

@@ -11,12 +11,17 @@ from inference.sentences import sentence_spans
 def cut_windows(text: str, token_starts: Sequence[int], size: int) -> list[str]:
     """Similar-sized pieces of at most `size` tokens, cut at sentence ends where one is near."""
     total = len(token_starts)
-    sentence_ends = [bisect_left(token_starts, start + len(text[start:end].rstrip())) for start, end in sentence_spans(text)]
+    sentence_ends = [
+        bisect_left(token_starts, start + len(text[start:end].rstrip()))
+        for start, end in sentence_spans(text)
+    ]
     cuts = [0]
     while (left := total - cuts[-1]) > size:
         start = cuts[-1]
         even = start + math.ceil(left / math.ceil(left / size))
-        near = sentence_ends[bisect_left(sentence_ends, start + size // 2 + 1) : bisect_left(sentence_ends, start + size + 1)]
+        near = sentence_ends[
+            bisect_left(sentence_ends, start + size // 2 + 1) : bisect_left(sentence_ends, start + size + 1)
+        ]
         cuts.append(min(near, key=lambda end: abs(end - even), default=even))
     offsets = [0, *(token_starts[cut] for cut in cuts[1:]), len(text)]
     return [text[start:end].strip() for start, end in pairwise(offsets)]

@@ -27,6 +27,8 @@ class Job(models.Model):
         indexes = [models.Index(fields=["state", "-priority", "id"], name="job_queue_order")]
         constraints = [
             models.UniqueConstraint(
-                fields=["lane"], condition=models.Q(state="running") & ~models.Q(lane=""), name="one_job_per_lane"
+                fields=["lane"],
+                condition=models.Q(state="running") & ~models.Q(lane=""),
+                name="one_job_per_lane",
             )
         ]

@@ -17,7 +17,12 @@ MAX_BACKOFF_SECONDS = 60
 
 
 def enqueue(
-    kind: str, payload: Payload | None = None, *, lane: str = "", priority: int = 0, run_at: datetime | None = None
+    kind: str,
+    payload: Payload | None = None,
+    *,
+    lane: str = "",
+    priority: int = 0,
+    run_at: datetime | None = None,
 ) -> None:
     """Call inside the transaction that needs the work. Jobs that share a lane must be interchangeable."""
     # The update locks the waiting job, so it cannot start before this transaction's changes are visible.
@@ -57,7 +62,10 @@ def claim() -> list[Job]:
         try:
             with transaction.atomic():
                 Job.objects.filter(id__in=ids, state=Job.State.QUEUED).update(
-                    state=Job.State.RUNNING, lease=lease, leased_until=_lease_end(), attempts=F("attempts") + 1
+                    state=Job.State.RUNNING,
+                    lease=lease,
+                    leased_until=_lease_end(),
+                    attempts=F("attempts") + 1,
                 )
         except IntegrityError:
             continue  # Another worker took the lane first.

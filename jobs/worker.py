@@ -61,7 +61,9 @@ def working(threads: int = 2) -> Iterator[None]:
 
 
 @contextmanager
-def _repeating(step: Callable[[], object], pause: float, stop: threading.Event | None = None) -> Iterator[None]:
+def _repeating(
+    step: Callable[[], object], pause: float, stop: threading.Event | None = None
+) -> Iterator[None]:
     """Call `step` in a thread during the block: after each pause, or at once when it returned True."""
     stop = stop or threading.Event()
 

@@ -50,7 +50,9 @@ def collection_create(*, actor: Actor, data: NewCollection) -> Collection:
         )
         check_name_is_free(actor, collection)
         collection.save()
-        audit_change(actor=actor, action="collection.create", target=collection.id, sensitivity=data.sensitivity)
+        audit_change(
+            actor=actor, action="collection.create", target=collection.id, sensitivity=data.sensitivity
+        )
         grants_write(actor, collection, {}, resolve_grants(actor, data.grants) | creator_grant(actor))
     return collection
 
@@ -95,7 +97,9 @@ def collection_delete(*, actor: Actor, collection_id: UUID) -> None:
     with changing_knowledge(actor):
         collection = access_collection(actor, collection_id, Need.MANAGE)
         if Document.objects.listable_by(actor).filter(collection=collection).exists():
-            raise Conflict("The collection still holds documents. Move or delete them first.", code="not_empty")
+            raise Conflict(
+                "The collection still holds documents. Move or delete them first.", code="not_empty"
+            )
         grants_write(actor, collection, stored_grants(collection), {})
         collection.name, collection.description, collection.deleted_at = "", "", timezone.now()
         collection.save()

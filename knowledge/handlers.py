@@ -17,7 +17,11 @@ from knowledge.models import Document, KnowledgeBase
 
 
 def _give_up_build(payload: Payload) -> None:
-    version_fail(payload["version"], "internal_error", "Processing failed several times. The server's log has the cause.")
+    version_fail(
+        payload["version"],
+        "internal_error",
+        "Processing failed several times. The server's log has the cause.",
+    )
 
 
 @batch_handler(BUILD_JOB, batch_size=64, on_give_up=_give_up_build)

@@ -22,7 +22,9 @@ class PreparedQuery:
             return
         column = f'"{rows.model._meta.db_table}"."{self._field.column}"'
         self._sql = f"{sql} {'AND' if rows.query.where else 'WHERE'} {column} IN "
-        self._converters = self._compiler.get_converters([expression for expression, *_ in self._compiler.select])
+        self._converters = self._compiler.get_converters(
+            [expression for expression, *_ in self._compiler.select]
+        )
 
     def rows(self, values: Collection[Any]) -> list[Any]:
         if self._sql is None or not values:

@@ -43,7 +43,9 @@ class ProjectChanges(_Brief):
 
 class NewEntry(Input):
     kind: Literal["progress", "decision"]
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ENTRY_CHARACTERS)]
+    text: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ENTRY_CHARACTERS)
+    ]
     sensitivity: Label | None = Field(None, description="The project's label, if left out.")
 
 
@@ -87,8 +89,12 @@ def _save(actor: Actor, project: Project, data: NewProject | ProjectChanges, act
     if data.collections is not None:
         # The actor's list says nothing about collections that they cannot see.
         hidden = project.collections.exclude(id__in=Collection.objects.listable_by(actor))
-        project.collections.set([*hidden, *(access_collection(actor, name, None) for name in data.collections)])
-    audit_change(actor=actor, action=action, target=project.id, fields=sorted(fields), sensitivity=data.sensitivity)
+        project.collections.set(
+            [*hidden, *(access_collection(actor, name, None) for name in data.collections)]
+        )
+    audit_change(
+        actor=actor, action=action, target=project.id, fields=sorted(fields), sensitivity=data.sensitivity
+    )
 
 
 def project_delete(*, actor: Actor, project_id: UUID) -> None:

@@ -33,7 +33,9 @@ class Api:
         if self.on_behalf_of:
             headers["X-On-Behalf-Of"] = self.on_behalf_of.encode().decode("latin-1")
         options = {} if method == "get" or content_type is None else {"content_type": content_type}
-        return getattr(Client(), method)(f"/api/v1{path}", "" if body is None else body, headers=headers, **options)
+        return getattr(Client(), method)(
+            f"/api/v1{path}", "" if body is None else body, headers=headers, **options
+        )
 
     def call(self, method, path, body=None, expect=None, **options):
         response = self.send(method, path, body, **options)

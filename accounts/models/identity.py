@@ -60,13 +60,17 @@ class User(AbstractBaseUser):
     kind = models.CharField(max_length=6, choices=Kind.choices, default=Kind.PERSON)
     is_active = models.BooleanField(default=True)
     # Named as guardian expects.
-    groups = models.ManyToManyField(Role, through="Membership", related_name="users", related_query_name="user")
+    groups = models.ManyToManyField(
+        Role, through="Membership", related_name="users", related_query_name="user"
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = [
             models.UniqueConstraint("tenant", Lower("username"), name="username_unique"),
-            models.UniqueConstraint("tenant", Lower("email"), condition=~models.Q(email=""), name="email_unique"),
+            models.UniqueConstraint(
+                "tenant", Lower("email"), condition=~models.Q(email=""), name="email_unique"
+            ),
         ]
 
 

@@ -66,7 +66,9 @@ def access_project(actor: Actor, reference: UUID | str, need: Need | None = Need
 def _access_named(model: type[Named], actor: Actor, reference: UUID | str, need: Need | None) -> Named:
     kind = model.__name__.lower()
     rows = model.objects.listable_by(actor) if need is None else model.objects.readable_by(actor)
-    found = list(rows.filter(Q(id=as_uuid(reference)) if as_uuid(reference) else Q(name__iexact=reference))[:2])
+    found = list(
+        rows.filter(Q(id=as_uuid(reference)) if as_uuid(reference) else Q(name__iexact=reference))[:2]
+    )
     if not found:
         raise NotFound(kind)
     if len(found) > 1:

@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 
 from accounts.actor import Actor, users_called
 from accounts.audit import audit_change
-from accounts.errors import Forbidden, Invalid
+from accounts.errors import Forbidden
 from accounts.inputs import MAX_LIST_ITEMS, Input, Name, Reference
-from accounts.levels import Capability, label_of
+from accounts.levels import label_of
 from accounts.models import Role, User
 from accounts.roles import roles_named
 from accounts.users import user_named
@@ -75,8 +75,12 @@ def _change(actor: Actor, target: Guarded, held: Grants, wanted: Grants) -> Gran
 def stored_grants(target: Guarded) -> Grants:
     """For services that have checked the right to see or change them."""
     to_users, to_roles = (model.objects.filter(content_object=target) for model in GRANT_MODELS[type(target)])
-    rows = [(row.group, row) for row in to_roles.select_related("group", "permission").order_by("group__name")]
-    rows += [(row.user, row) for row in to_users.select_related("user", "permission").order_by("user__username")]
+    rows = [
+        (row.group, row) for row in to_roles.select_related("group", "permission").order_by("group__name")
+    ]
+    rows += [
+        (row.user, row) for row in to_users.select_related("user", "permission").order_by("user__username")
+    ]
     return {who: Need(row.permission.codename.partition("_")[0]) for who, row in rows}
 
 
@@ -98,7 +102,9 @@ def creator_grant(actor: Actor) -> Grants:
 
 def keeping_own_manage(actor: Actor, held: Grants, wanted: Grants) -> Grants:
     """Replacing all grants must not lock the caller out by accident."""
-    return wanted | {who: need for who, need in held.items() if who.id == actor.user_id and need is Need.MANAGE}
+    return wanted | {
+        who: need for who, need in held.items() if who.id == actor.user_id and need is Need.MANAGE
+    }
 
 
 def grants_write(actor: Actor, target: Guarded, held: Grants, wanted: Grants) -> bool:

@@ -53,7 +53,10 @@ def collection_ids_of(actor: Actor, references: Iterable[str]) -> frozenset[UUID
 
 
 def scope_for(
-    actor: Actor, base: KnowledgeBase, filters: SearchFilters | None = None, metadata_test: MetadataTest | None = None
+    actor: Actor,
+    base: KnowledgeBase,
+    filters: SearchFilters | None = None,
+    metadata_test: MetadataTest | None = None,
 ) -> Scope:
     filters = filters or SearchFilters()
     narrowing = _Narrowing(_collections(actor, filters), frozenset(filters.types) if filters.types else None)
@@ -75,7 +78,9 @@ def _cache_slot(*key: object) -> list[tuple[Scope, datetime]]:
 def _collections(actor: Actor, filters: SearchFilters) -> frozenset[UUID] | None:
     wanted = collection_ids_of(actor, filters.collections) if filters.collections else None
     if filters.project:
-        of_project = frozenset(access_project(actor, filters.project).collections.values_list("id", flat=True))
+        of_project = frozenset(
+            access_project(actor, filters.project).collections.values_list("id", flat=True)
+        )
         if of_project:
             return of_project if wanted is None else wanted & of_project
     return wanted
@@ -99,13 +104,19 @@ def _scope_by_sets(actor: Actor, narrowing: _Narrowing, base: KnowledgeBase) -> 
         private_statistics=base.private_statistics,
     )
     dated = of_tenant.filter(id__in=samples).exclude(valid_from=None, valid_until=None, superseded_at=None)
-    moments = (moment for row in dated.values_list("valid_from", "valid_until", "superseded_at") for moment in row)
+    moments = (
+        moment for row in dated.values_list("valid_from", "valid_until", "superseded_at") for moment in row
+    )
     # The margin covers a database clock that counts whole milliseconds.
     just_passed = now - timedelta(milliseconds=5)
-    return scope, min([now + MAX_SCOPE_AGE, *(moment for moment in moments if moment and moment > just_passed)])
+    return scope, min(
+        [now + MAX_SCOPE_AGE, *(moment for moment in moments if moment and moment > just_passed)]
+    )
 
 
-def _scope_by_metadata(actor: Actor, narrowing: _Narrowing, wanted: dict[str, Any], test: MetadataTest | None) -> Scope:
+def _scope_by_metadata(
+    actor: Actor, narrowing: _Narrowing, wanted: dict[str, Any], test: MetadataTest | None
+) -> Scope:
     """Metadata is compared as the reader sees it, so that a filter cannot probe a masked value."""
     unmask = actor.can(Capability.UNMASK)
     rows = narrowing.searchable_by(actor).values_list("id", "metadata", "masked_fields")

@@ -33,7 +33,7 @@ _JOINT = re.compile(r"[ \t]*[-–&'’:,!]?[ \t]*")
 _SOFT_JOINT = re.compile(r"[:,!]")
 _AFTER_INITIAL = re.compile(r"\. ?")
 _CONNECTORS = frozenset(
-    "a al an and at by d da de del della der di do du el for from in la le of on s the to van von with y zu".split()
+    ["a", "al", "an", "and", "at", "by", "d", "da", "de", "del", "della", "der", "di", "do", "du", "el", "for", "from", "in", "la", "le", "of", "on", "s", "the", "to", "van", "von", "with", "y", "zu"]
 )
 _OPENING = re.compile(r"[\s#*\"]*([^\n()（）,，;\"]{2,100}?)[*\"]*\s*(?:[(（,]| (?:is|was|are|were) )")
 _OPENING_IN_CHINESE = re.compile(rf"[\s#*]*《?([{CJK}\w·]{{2,20}}?)》?(?:[（(]|是)")
@@ -63,12 +63,16 @@ def document_edges(
     def add(names: Iterator[str] | list[str], kind: EdgeKind) -> None:
         for name in names:
             words = name_words(name)
-            if len(words) <= MAX_NAME_WORDS and not all(word in STOP_WORDS or word.isdigit() for word in words):
+            if len(words) <= MAX_NAME_WORDS and not all(
+                word in STOP_WORDS or word.isdigit() for word in words
+            ):
                 edges[name_key(tenant, words)] = kind
 
     add([name for name, _ in Counter(_mentions(text)).most_common(MAX_MENTIONS)], EdgeKind.MENTION)
     add(list(_linked(text))[:MAX_MENTIONS], EdgeKind.LINK)
-    edges |= {identity_key(tenant, found): EdgeKind.LINK for found in _DOCUMENT_ID.findall(text)[:MAX_MENTIONS]}
+    edges |= {
+        identity_key(tenant, found): EdgeKind.LINK for found in _DOCUMENT_ID.findall(text)[:MAX_MENTIONS]
+    }
     add(_own_names(_PLACEHOLDER.sub(" ", title), external_id, metadata, text), EdgeKind.NAME)
     edges[identity_key(tenant, document)] = EdgeKind.NAME
     return edges
@@ -83,10 +87,14 @@ def _own_names(title: str, external_id: str, metadata: Mapping[str, Any], text: 
         yield path.name
     for key in ("code", "aliases"):
         values = metadata.get(key)
-        yield from (value for value in (values if isinstance(values, list) else [values]) if isinstance(value, str))
+        yield from (
+            value for value in (values if isinstance(values, list) else [values]) if isinstance(value, str)
+        )
     # A title such as "scan_0042" says nothing. Then the text's opening has to name its subject.
     opening = set(name_words(text[:400]))
-    if not any(word in opening and not word.isdigit() and word not in STOP_WORDS for word in name_words(title)):
+    if not any(
+        word in opening and not word.isdigit() and word not in STOP_WORDS for word in name_words(title)
+    ):
         yield from _subjects(text)
 
 
@@ -134,8 +142,14 @@ def _capitalised_runs(text: str) -> Iterator[list[str]]:
         word = match[0]
         if run:
             gap = text[end : match.start()]
-            joined = gap == " " or _JOINT.fullmatch(gap) or (len(run[-1]) <= 2 and _AFTER_INITIAL.fullmatch(gap))
-            if not joined or len(run) >= MAX_NAME_WORDS or not (_is_capital(word) or word in _CONNECTORS or word.isdigit()):
+            joined = (
+                gap == " " or _JOINT.fullmatch(gap) or (len(run[-1]) <= 2 and _AFTER_INITIAL.fullmatch(gap))
+            )
+            if (
+                not joined
+                or len(run) >= MAX_NAME_WORDS
+                or not (_is_capital(word) or word in _CONNECTORS or word.isdigit())
+            ):
                 yield run
                 run = []
             elif _SOFT_JOINT.search(gap):

@@ -51,7 +51,9 @@ def relation_create(*, actor: Actor, document_id: UUID, data: NewRelation) -> Re
         source, target = access_document(actor, document_id, Need.WRITE), access_document(actor, data.target)
         if source == target:
             raise Invalid("A document cannot be related to itself.")
-        relation, _ = Relation.objects.get_or_create(source=source, target=target, label=mask(data.label)[:254])
+        relation, _ = Relation.objects.get_or_create(
+            source=source, target=target, label=mask(data.label)[:254]
+        )
         mark_unindexed(actor.tenant_id, [source.id])
         audit_change(actor=actor, action="document.relate", target=source.uuid, to=str(target.uuid))
     return relation
@@ -81,7 +83,12 @@ def document_neighbours(*, actor: Actor, document_id: UUID) -> list[Neighbour]:
     unmask = actor.can(Capability.UNMASK)
     neighbours = [
         Neighbour.model_validate(
-            {"id": other.uuid, "title": other.shown("title", unmask=unmask), "direction": direction, "kind": kind.name.lower()}
+            {
+                "id": other.uuid,
+                "title": other.shown("title", unmask=unmask),
+                "direction": direction,
+                "kind": kind.name.lower(),
+            }
         )
         for (key, direction), kind in sorted(ends.items(), key=lambda end: -end[1])
         if (other := readable.get(key))

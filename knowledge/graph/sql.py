@@ -46,7 +46,9 @@ class SqlGraph:
             for name, kind in document.edges.items()
         ]
         with connection.cursor() as cursor:
-            cursor.executemany(f"INSERT INTO {_TABLE} (document_id, name, kind, access_set) VALUES (%s, %s, %s, %s)", edges)
+            cursor.executemany(
+                f"INSERT INTO {_TABLE} (document_id, name, kind, access_set) VALUES (%s, %s, %s, %s)", edges
+            )
 
     def document_ids(self, tenant: UUID) -> set[int]:
         return set(self._edges(tenant).values_list("document", flat=True).distinct())

@@ -22,7 +22,9 @@ def indexed_documents(
     upcoming = upcoming or {}
     version_ids = {document.serving_version_id for document in documents} | set(upcoming.values())
     rows = Passage.objects.filter(version__in=version_ids - {None})
-    stored = PassageVector.objects.filter(space=space, passage__in=rows).values_list("passage", "data", "windows")
+    stored = PassageVector.objects.filter(space=space, passage__in=rows).values_list(
+        "passage", "data", "windows"
+    )
     vectors = {passage: unpack_vectors(data, windows) for passage, data, windows in stored}
     passages, related = defaultdict(list), defaultdict(list)
     for passage in rows.order_by("version", "ordinal"):

@@ -39,7 +39,9 @@ def index_next_batch(tenant_id: UUID) -> None:
 
 def _unindexed(tenant_id: UUID) -> QuerySet[Document]:
     # As a subquery, this reads the small partial index and not every document of the tenant.
-    return Document.objects.filter(tenant=tenant_id, id__in=Document.objects.filter(unindexed_changes__gt=0).values("id"))
+    return Document.objects.filter(
+        tenant=tenant_id, id__in=Document.objects.filter(unindexed_changes__gt=0).values("id")
+    )
 
 
 def _next_batch(tenant_id: UUID) -> list[Document]:
@@ -53,14 +55,18 @@ def _next_batch(tenant_id: UUID) -> list[Document]:
 
 
 @transaction.atomic
-def _record(tenant_id: UUID, documents: Sequence[Document], upcoming: dict[int, UUID], built: list[UUID]) -> None:
+def _record(
+    tenant_id: UUID, documents: Sequence[Document], upcoming: dict[int, UUID], built: list[UUID]
+) -> None:
     base = KnowledgeBase.lock(tenant_id)
     base.index_revision += 1
     base.save(update_fields=["index_revision"])
     batch = Document.objects.filter(id__in=[document.id for document in documents])
     changes_now = dict(batch.values_list("id", "unindexed_changes"))
     # A document that changed while it was being indexed stays for the next batch.
-    settled = [document for document in documents if changes_now.get(document.id) == document.unindexed_changes]
+    settled = [
+        document for document in documents if changes_now.get(document.id) == document.unindexed_changes
+    ]
     batch.filter(id__in=[document.id for document in settled]).update(
         unindexed_changes=0, access_pending=False, index_revision=base.index_revision
     )
@@ -79,7 +85,11 @@ def _record(tenant_id: UUID, documents: Sequence[Document], upcoming: dict[int, 
 
 def _is_first_and_only(document: Document, version_id: UUID) -> bool:
     """The common case in a large upload, which one statement serves for the whole batch."""
-    return not document.serving_version_id and not document.supersedes_id and document.latest_version_id == version_id
+    return (
+        not document.serving_version_id
+        and not document.supersedes_id
+        and document.latest_version_id == version_id
+    )
 
 
 def _start_serving(document: Document, version: Version) -> None:

@@ -112,17 +112,23 @@ class TantivyIndex:
             return self._private_counts(snapshot, scope, terms)
         return snapshot.passages, {term: snapshot.searcher.doc_freq("terms", term) for term in terms}
 
-    def _private_counts(self, snapshot: _Snapshot, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+    def _private_counts(
+        self, snapshot: _Snapshot, scope: Scope, terms: Collection[str]
+    ) -> tuple[int, dict[str, int]]:
         def count(query: Query) -> int:
             return int(snapshot.searcher.search(self._within(scope, query), 1, count=True).count)  # type: ignore[attr-defined]
 
         return count(Query.all_query()), {term: count(_term(term)) for term in terms}
 
-    def _with_private_idf(self, snapshot: _Snapshot, scope: Scope, terms: Mapping[str, float]) -> dict[str, float]:
+    def _with_private_idf(
+        self, snapshot: _Snapshot, scope: Scope, terms: Mapping[str, float]
+    ) -> dict[str, float]:
         """Each boost cancels the index's own IDF and puts the scope's in its place."""
         passages, holding = self._private_counts(snapshot, scope, terms)
         return {
-            term: weight * idf(passages, holding[term]) / idf(snapshot.passages, snapshot.searcher.doc_freq("terms", term))
+            term: weight
+            * idf(passages, holding[term])
+            / idf(snapshot.passages, snapshot.searcher.doc_freq("terms", term))
             for term, weight in terms.items()
         }
 
@@ -132,7 +138,9 @@ class TantivyIndex:
             if scope.excluded:
                 allowed = allowed.and_must_not_match(_any_of("document", scope.excluded))
             if scope.included:
-                allowed = Query.boolean_query([(Occur.Should, allowed), (Occur.Should, _any_of("document", scope.included))])
+                allowed = Query.boolean_query(
+                    [(Occur.Should, allowed), (Occur.Should, _any_of("document", scope.included))]
+                )
             allowed = self._filters[scope] = Query.const_score_query(allowed, 0.0)
         return Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
 

@@ -70,7 +70,9 @@ class VectorMemory:
             rows = rows and rows.without([document.id for document in documents])
             if passages:
                 vectors = np.concatenate([passage.vectors for _, passage in passages])
-                ids = np.array([(passage.id, document.id, document.access_set) for document, passage in passages])
+                ids = np.array(
+                    [(passage.id, document.id, document.access_set) for document, passage in passages]
+                )
                 ids = np.repeat(ids, [len(passage.vectors) for _, passage in passages], axis=0)
                 space = passages[0][0].vector_space
                 if rows is None or rows.space != space:
@@ -97,9 +99,16 @@ class VectorMemory:
             scores = cosines(vector, rows.vectors[: rows.size])[chosen]
         wanted = limit * 4
         while True:
-            best = np.argpartition(scores, -wanted)[-wanted:] if wanted < len(scores) else np.arange(len(scores))
+            best = (
+                np.argpartition(scores, -wanted)[-wanted:] if wanted < len(scores) else np.arange(len(scores))
+            )
             best = best[np.lexsort((rows.passages[chosen[best]], -scores[best]))]
-            found = zip(rows.passages[chosen[best]].tolist(), rows.documents[chosen[best]].tolist(), scores[best].tolist(), strict=True)
+            found = zip(
+                rows.passages[chosen[best]].tolist(),
+                rows.documents[chosen[best]].tolist(),
+                scores[best].tolist(),
+                strict=True,
+            )
             hits: dict[int, Hit] = {}
             for passage, document, score in found:
                 if passage not in hits:

@@ -19,7 +19,9 @@ class VectorScan:
         self._memory = VectorMemory()
         self._seen: dict[UUID, tuple[str, int]] = {}
         self._catching_up = threading.Lock()
-        self._state = PreparedQuery(KnowledgeBase.objects.values_list("vector_space", "index_revision"), "tenant")
+        self._state = PreparedQuery(
+            KnowledgeBase.objects.values_list("vector_space", "index_revision"), "tenant"
+        )
 
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         """Nothing to write: the indexing job raises the documents' revision, which every copy follows."""
@@ -53,7 +55,9 @@ class VectorScan:
     def _load(self, tenant: UUID, space: str, after: int) -> None:
         newer = Document.objects.filter(index_revision__gt=after).values("id")
         changed = list(
-            Document.objects.filter(tenant=tenant, id__in=newer).values_list("id", "access_set", "serving_version")
+            Document.objects.filter(tenant=tenant, id__in=newer).values_list(
+                "id", "access_set", "serving_version"
+            )
         )
         for start in range(0, len(changed), CATCH_UP_DOCUMENTS):
             batch = changed[start : start + CATCH_UP_DOCUMENTS]
@@ -61,7 +65,11 @@ class VectorScan:
                 space=space, passage__version__in=[version for *_, version in batch if version]
             )
             passages = defaultdict(list)
-            for document, passage, windows, data in stored.values_list("passage__document", "passage", "windows", "data"):
+            for document, passage, windows, data in stored.values_list(
+                "passage__document", "passage", "windows", "data"
+            ):
                 passages[document].append(IndexedPassage(passage, (), unpack_vectors(data, windows)))
-            documents = [IndexedDocument(id_, access_set, passages[id_], {}, space) for id_, access_set, _ in batch]
+            documents = [
+                IndexedDocument(id_, access_set, passages[id_], {}, space) for id_, access_set, _ in batch
+            ]
             self._memory.replace(tenant, documents)

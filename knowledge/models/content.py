@@ -88,7 +88,9 @@ class Edge(models.Model):
     """The embedded graph engine's storage. Names are hashed with their tenant, so tenants never meet."""
 
     pk = models.CompositePrimaryKey("document", "name")
-    document = models.ForeignKey(Document, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    document = models.ForeignKey(
+        Document, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
+    )
     name = models.BigIntegerField()
     kind = models.SmallIntegerField()
     access_set = models.BigIntegerField()

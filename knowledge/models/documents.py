@@ -29,7 +29,9 @@ class KnowledgeBase(models.Model):
 
     @classmethod
     def of(cls, tenant_id: UUID) -> "KnowledgeBase":
-        return cls.objects.get_or_create(tenant_id=tenant_id, defaults={"vector_space": settings.EMBEDDING_MODEL})[0]
+        return cls.objects.get_or_create(
+            tenant_id=tenant_id, defaults={"vector_space": settings.EMBEDDING_MODEL}
+        )[0]
 
     @classmethod
     def lock(cls, tenant_id: UUID) -> "KnowledgeBase":
@@ -120,15 +122,21 @@ class Document(models.Model):
     class Meta:
         default_permissions = ()
         permissions = grantable("document")
-        constraints = [models.UniqueConstraint(fields=["collection", "external_id"], name="external_id_unique")]
+        constraints = [
+            models.UniqueConstraint(fields=["collection", "external_id"], name="external_id_unique")
+        ]
         # Without statistics SQLite takes any index that starts with the tenant for a selective one.
         # So only one does, and it continues with the id.
         indexes = [
             models.Index(fields=["tenant", "id"], name="document_by_tenant"),
             models.Index(fields=["collection", "id"], name="document_by_collection"),
             models.Index(fields=["index_revision"], name="document_by_revision"),
-            models.Index(fields=["id"], condition=models.Q(access_pending=True), name="document_access_pending"),
-            models.Index(fields=["id"], condition=models.Q(unindexed_changes__gt=0), name="document_unindexed"),
+            models.Index(
+                fields=["id"], condition=models.Q(access_pending=True), name="document_access_pending"
+            ),
+            models.Index(
+                fields=["id"], condition=models.Q(unindexed_changes__gt=0), name="document_unindexed"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -30,7 +30,8 @@ RUNS: dict[str, list[Leg] | None] = {
 class Question(Input):
     query: Query
     relevant: dict[str, Annotated[int, Field(ge=0, le=100)]] = Field(
-        min_length=1, description="The grade of each right document, by its external id, or its id if it has none."
+        min_length=1,
+        description="The grade of each right document, by its external id, or its id if it has none.",
     )
     filters: SearchFilters | None = None
 
@@ -57,14 +58,18 @@ def evaluate(
     for name, options in plans.items():
         rankings, seconds = [], []
         for question in questions:
-            request = SearchRequest(query=question.query, filters=question.filters, top_k=PASSAGES_FETCHED, **options)
+            request = SearchRequest(
+                query=question.query, filters=question.filters, top_k=PASSAGES_FETCHED, **options
+            )
             started = time.perf_counter()
             response = search(actor=actor, request=request)
             seconds.append(time.perf_counter() - started)
             if response.degraded:
                 raise Unavailable(f"Not scored, because {' and '.join(response.degraded)} did not answer.")
             documents = (result.served.document for result in response.results)
-            rankings.append(list(dict.fromkeys(document.external_id or str(document.id) for document in documents)))
+            rankings.append(
+                list(dict.fromkeys(document.external_id or str(document.id) for document in documents))
+            )
             on_search()
         median, p99 = np.percentile(seconds, [50, 99]) * 1000
         measures = ranking_measures([question.relevant for question in questions], rankings)
@@ -72,12 +77,23 @@ def evaluate(
     return scores
 
 
-def ranking_measures(relevant: Sequence[dict[str, int]], rankings: Sequence[Sequence[str]]) -> dict[str, float]:
+def ranking_measures(
+    relevant: Sequence[dict[str, int]], rankings: Sequence[Sequence[str]]
+) -> dict[str, float]:
     import pytrec_eval
 
     names = {"ndcg_at_10": "ndcg_cut_10", "recall_at_5": "recall_5", "recall_at_10": "recall_10"}
-    evaluator = pytrec_eval.RelevanceEvaluator({str(n): grades for n, grades in enumerate(relevant)}, set(names.values()))
-    run = {str(n): {name: -float(rank) for rank, name in enumerate(ranking)} for n, ranking in enumerate(rankings) if ranking}
+    evaluator = pytrec_eval.RelevanceEvaluator(
+        {str(n): grades for n, grades in enumerate(relevant)}, set(names.values())
+    )
+    run = {
+        str(n): {name: -float(rank) for rank, name in enumerate(ranking)}
+        for n, ranking in enumerate(rankings)
+        if ranking
+    }
     by_question = evaluator.evaluate(run).values()
     # trec_eval leaves out a question that found nothing. Here it scores zero.
-    return {ours: round(100 * sum(row[theirs] for row in by_question) / len(relevant), 2) for ours, theirs in names.items()}
+    return {
+        ours: round(100 * sum(row[theirs] for row in by_question) / len(relevant), 2)
+        for ours, theirs in names.items()
+    }

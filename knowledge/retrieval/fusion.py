@@ -27,10 +27,15 @@ class Candidate:
         self.score += weight * (RRF_K + 1) / (RRF_K + rank)
 
 
-def fuse_text_legs(keyword: Sequence[Hit], dense: Sequence[Hit], coverage: float, depth: int) -> list[Candidate]:
+def fuse_text_legs(
+    keyword: Sequence[Hit], dense: Sequence[Hit], coverage: float, depth: int
+) -> list[Candidate]:
     """`coverage` is the share of the query that BM25's best hit contains."""
     candidates: dict[int, Candidate] = {}
-    legs: list[tuple[Leg, Sequence[Hit], float]] = [("bm25", keyword, 0.65 * min(1, 0.05 + coverage / 0.4)), ("dense", dense, 0.35)]
+    legs: list[tuple[Leg, Sequence[Hit], float]] = [
+        ("bm25", keyword, 0.65 * min(1, 0.05 + coverage / 0.4)),
+        ("dense", dense, 0.35),
+    ]
     for leg, hits, weight in legs:
         lowest = hits[-1].score if len(hits) == depth else min(0, hits[-1].score) if hits else 0
         for rank, hit in enumerate(hits, 1):

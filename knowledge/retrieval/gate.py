@@ -114,7 +114,9 @@ def gate_pinned(actor: Actor) -> list[ServedPassage]:
     if not pinned:
         return []
     policies = Document.objects.searchable_by(actor).filter(type=Document.Type.POLICY)
-    return _load(actor, _passages(policies).filter(version__in=pinned, version__sensitivity__lte=actor.clearance))
+    return _load(
+        actor, _passages(policies).filter(version__in=pinned, version__sensitivity__lte=actor.clearance)
+    )
 
 
 def gate_version(actor: Actor, version: Version) -> list[ServedPassage]:

@@ -24,7 +24,9 @@ class GraphHit:
     reached_from: int | None = None
 
 
-def walk_graph(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]) -> list[GraphHit]:
+def walk_graph(
+    graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]
+) -> list[GraphHit]:
     """`best` holds the fused score of each document that the other legs found."""
     named = _named_documents(graph, scope, query, terms, best)
     seeds = dict(named)
@@ -35,14 +37,20 @@ def walk_graph(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, b
     bearers = Counter((link.source, link.name) for link in links)
     hits = {document: GraphHit(document, strength) for document, strength in named.items()}
     for link in links:
-        rarity = 1 / (1 + 0.3 * math.log(max(mentions.get(link.name, 1), 1))) if link.kind is EdgeKind.MENTION else 1
+        rarity = (
+            1 / (1 + 0.3 * math.log(max(mentions.get(link.name, 1), 1)))
+            if link.kind is EdgeKind.MENTION
+            else 1
+        )
         strength = 0.7 * seeds[link.source] * rarity / bearers[link.source, link.name]
         if strength > (hits[link.target].strength if link.target in hits else 0.02):
             hits[link.target] = GraphHit(link.target, strength, link.source)
     return sorted(hits.values(), key=lambda hit: (-hit.strength, -best.get(hit.document, 0)))
 
 
-def _named_documents(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]) -> dict[int, float]:
+def _named_documents(
+    graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]
+) -> dict[int, float]:
     matches = list(NAME_WORD.finditer(query))[:MAX_QUERY_WORDS]
     words = [fold(match[0]) for match in matches]
     spans = {

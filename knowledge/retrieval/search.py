@@ -38,7 +38,9 @@ RERANK_DEPTH = 20
 # A document that a relevant one refers to is relevant too, though it may share no word with the query.
 LINKED_RELEVANCE = 0.8
 
-Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)]
+Query = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)
+]
 
 
 class SearchRequest(Input):
@@ -70,7 +72,11 @@ def tenant_embedder(tenant_id: UUID) -> Embedder:
 
 
 def search(
-    *, actor: Actor, request: SearchRequest, metadata_test: MetadataTest | None = None, vector: Vectors | None = None
+    *,
+    actor: Actor,
+    request: SearchRequest,
+    metadata_test: MetadataTest | None = None,
+    vector: Vectors | None = None,
 ) -> SearchResponse:
     started = time.perf_counter()
     response = retrieve(actor=actor, request=request, metadata_test=metadata_test, vector=vector)
@@ -86,7 +92,11 @@ def search(
 
 
 def retrieve(
-    *, actor: Actor, request: SearchRequest, metadata_test: MetadataTest | None = None, vector: Vectors | None = None
+    *,
+    actor: Actor,
+    request: SearchRequest,
+    metadata_test: MetadataTest | None = None,
+    vector: Vectors | None = None,
 ) -> SearchResponse:
     """A search without its audit row, for a caller that audits what it goes on to serve."""
     base = KnowledgeBase.of(actor.tenant_id)
@@ -114,7 +124,9 @@ class _Retrieval:
         wanted = max(self.request.top_k, RERANK_DEPTH if self.request.rerank else 0)
         results = self._gated(candidates, wanted, 0 if self.request.rerank else self.request.min_relevance)
         if self.request.rerank:
-            results = [result for result in self._reranked(results) if result.relevance >= self.request.min_relevance]
+            results = [
+                result for result in self._reranked(results) if result.relevance >= self.request.min_relevance
+            ]
         return SearchResponse(results[: self.request.top_k], self.degraded)
 
     @contextmanager
@@ -153,7 +165,9 @@ class _Retrieval:
             for candidate in candidates:
                 best.setdefault(candidate.document, candidate.score)
             with self._may_be_down("graph"):
-                return add_graph_votes(candidates, walk_graph(graph_store(), self.scope, self.request.query, self.terms, best))
+                return add_graph_votes(
+                    candidates, walk_graph(graph_store(), self.scope, self.request.query, self.terms, best)
+                )
         return candidates
 
     def _best_coverage(self, keyword: Sequence[Hit]) -> float:
@@ -171,12 +185,18 @@ class _Retrieval:
         relevances: dict[int | None, float] = {}
         for start in range(0, len(candidates), wanted):
             batch = candidates[start : start + wanted]
-            self.served |= gate_passages(self.actor, {c.passage for c in batch if c.passage} - self.served.keys())
+            self.served |= gate_passages(
+                self.actor, {c.passage for c in batch if c.passage} - self.served.keys()
+            )
             openings = gate_openings(self.actor, [c.document for c in batch if c.passage is None])
             passed = [
                 (candidate, served, self._relevance(candidate, served))
                 for candidate in batch
-                if (served := self.served.get(candidate.passage) if candidate.passage else openings.get(candidate.document))
+                if (
+                    served := self.served.get(candidate.passage)
+                    if candidate.passage
+                    else openings.get(candidate.document)
+                )
             ]
             for candidate, _, own in passed:
                 relevances[candidate.document] = max(own, relevances.get(candidate.document, 0))

@@ -44,5 +44,7 @@ def search_settings_update(*, actor: Actor, changes: SearchSettingsChanges) -> S
     fields = changes.model_dump(exclude_none=True)
     with changing_knowledge(actor):
         KnowledgeBase.objects.filter(tenant=actor.tenant_id).update(**fields)
-        audit_change(actor=actor, action="search_settings.update", target=actor.tenant_id, fields=sorted(fields))
+        audit_change(
+            actor=actor, action="search_settings.update", target=actor.tenant_id, fields=sorted(fields)
+        )
     return search_settings_get(actor=actor)

@@ -11,5 +11,7 @@ def authenticate(authorization: str | None, on_behalf_of: str | None = None) -> 
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("Send an API key as `Authorization: Bearer KEY`.")
     # Servers hand over header bytes as Latin-1, and names such as 林薇 arrive in UTF-8.
-    person = (on_behalf_of or "").encode("latin-1", "replace").decode(errors="replace").replace("\x00", "\ufffd")
+    person = (
+        (on_behalf_of or "").encode("latin-1", "replace").decode(errors="replace").replace("\x00", "\ufffd")
+    )
     return key_authenticate(token.strip(), person.strip() or None)

@@ -21,7 +21,9 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
     """Each line that is not blank, with where it is."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            yield from ((f"{path.name}, line {number}", line) for number, line in enumerate(file, 1) if line.strip())
+            yield from (
+                (f"{path.name}, line {number}", line) for number, line in enumerate(file, 1) if line.strip()
+            )
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -64,7 +66,13 @@ def read_corpus(folder: Path, collection: str, within: str | None = None) -> lis
         if text := str(record["text"] or "").strip() or title:
             with _blaming(where):
                 documents.append(
-                    NewText(collection=collection, external_id=record["_id"], title=title, text=text, metadata=_group(record, within))
+                    NewText(
+                        collection=collection,
+                        external_id=record["_id"],
+                        title=title,
+                        text=text,
+                        metadata=_group(record, within),
+                    )
                 )
     return documents
 
@@ -86,7 +94,9 @@ def read_questions(folder: Path, within: str | None = None) -> list[Question]:
 def _read_grades(folder: Path) -> dict[str, dict[str, int]]:
     original_layout = folder / "qrels" / "test.tsv"
     grades: dict[str, dict[str, int]] = defaultdict(dict)
-    for index, (where, line) in enumerate(_lines(original_layout if original_layout.exists() else folder / "qrels.tsv")):
+    for index, (where, line) in enumerate(
+        _lines(original_layout if original_layout.exists() else folder / "qrels.tsv")
+    ):
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t"))]
         if not any(cells):
             continue
@@ -95,7 +105,9 @@ def _read_grades(folder: Path) -> dict[str, dict[str, int]]:
         except (IndexError, ValueError):
             if index == 0 and len(cells) >= 3:
                 continue  # The header.
-            raise Invalid(f"{where} needs a query's id, a document's id and a whole number, separated by tabs.") from None
+            raise Invalid(
+                f"{where} needs a query's id, a document's id and a whole number, separated by tabs."
+            ) from None
         if grade > 0:
             grades[query][document] = grade
     return grades

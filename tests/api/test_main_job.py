@@ -8,7 +8,9 @@ def test_an_upload_becomes_searchable_for_its_readers_only(world):
     people = world.collection("People", "hr")
     ana, ben = world.user("ana", "hr"), world.user("ben")
 
-    created = world.admin.post("/documents", expect=202, collection=people, title="Leave", text="Staff get 25 days of leave.")
+    created = world.admin.post(
+        "/documents", expect=202, collection=people, title="Leave", text="Staff get 25 days of leave."
+    )
     assert created["status"] == "queued"
     assert ana.search("leave") == []
     world.settle()
@@ -64,7 +66,11 @@ def test_lists_page_through_everything_once(world):
     for n in range(4):
         world.role(f"role-{n}")
 
-    for path, expected in (("/documents", 5), ("/roles", 6), ("/audit", len(world.admin.get("/audit")["results"]))):
+    for path, expected in (
+        ("/documents", 5),
+        ("/roles", 6),
+        ("/audit", len(world.admin.get("/audit")["results"])),
+    ):
         seen, url = [], f"{path}?limit=2"
         while url:
             page = world.admin.call("get", url.rpartition("/api/v1")[2])
@@ -78,12 +84,19 @@ def test_a_retried_post_creates_nothing_twice_and_replays_no_secret(world):
     handbook = world.collection("Handbook")
     once = {"Idempotency-Key": "abc"}
 
-    first, again = (world.admin.post("/documents", headers=once, collection=handbook, text="hi") for _ in range(2))
+    first, again = (
+        world.admin.post("/documents", headers=once, collection=handbook, text="hi") for _ in range(2)
+    )
     assert first["id"] == again["id"]
     assert len(world.admin.get("/documents")["results"]) == 1
-    assert world.admin.post("/documents", 409, once, collection=handbook, text="other")["code"] == "idempotency_key_reused"
+    assert (
+        world.admin.post("/documents", 409, once, collection=handbook, text="other")["code"]
+        == "idempotency_key_reused"
+    )
 
-    key, replayed = (world.admin.post("/keys", headers={"Idempotency-Key": "k"}, user="root") for _ in range(2))
+    key, replayed = (
+        world.admin.post("/keys", headers={"Idempotency-Key": "k"}, user="root") for _ in range(2)
+    )
     assert key["key"]
     assert (replayed["id"], replayed["key"]) == (key["id"], None)
 

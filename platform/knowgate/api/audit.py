@@ -22,7 +22,9 @@ class AuditOut(BaseModel):
     action: str
     user: str | None = Field(description="Null for the server's own actions, and for an erased user.")
     user_id: UUID | None
-    via: str | None = Field(description="The agent that acted for the user, or the admin who previewed as them.")
+    via: str | None = Field(
+        description="The agent that acted for the user, or the admin who previewed as them."
+    )
     key: UUID | None
     target: UUID | None
     documents: list[UUID] = Field(description="Those that were served or changed.")
@@ -55,4 +57,7 @@ def list_audit(request: Request, query: Query[AuditQuery]) -> Any:
     entries = audit_list(actor=request.auth, filters=query, limit=query.limit + 1, before=before)
     page = [_audit_out(entry) for entry in entries[: query.limit]]
     more = len(entries) > query.limit
-    return {"results": page, "next": next_url(request, [page[-1].at.isoformat(), str(page[-1].id)]) if more else None}
+    return {
+        "results": page,
+        "next": next_url(request, [page[-1].at.isoformat(), str(page[-1].id)]) if more else None,
+    }

@@ -46,7 +46,9 @@ def _collection_out(collection: Collection) -> CollectionOut:
 @router.get("/collections", response=Page[CollectionOut])
 def list_collections(request: Request, filters: Query[CollectionFilters]) -> Any:
     rows = collections.collection_list(actor=request.auth)
-    return paginate(request, filters, rows.filter(name__iexact=filters.name) if filters.name else rows, _collection_out)
+    return paginate(
+        request, filters, rows.filter(name__iexact=filters.name) if filters.name else rows, _collection_out
+    )
 
 
 @router.get("/collections/{collection_id}", response=CollectionOut)
@@ -64,7 +66,9 @@ def create_collection(request: Request, data: collections.NewCollection) -> Coll
 
 
 @router.patch("/collections/{collection_id}", response=CollectionOut)
-def update_collection(request: Request, collection_id: UUID, changes: collections.CollectionChanges) -> CollectionOut:
+def update_collection(
+    request: Request, collection_id: UUID, changes: collections.CollectionChanges
+) -> CollectionOut:
     """A new `sensitivity` is the label of documents that are added from now on."""
     return _collection_out(
         collections.collection_update(actor=request.auth, collection_id=collection_id, changes=changes)

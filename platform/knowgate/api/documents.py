@@ -58,7 +58,9 @@ def list_documents(request: Request, query: Query[DocumentQuery]) -> Any:
     rows = reading.document_list(actor=request.auth, filters=query)
     if last_seen := query.position(request):
         rows = rows.filter(id__gt=Document.objects.filter(uuid=last_seen).values("id"))
-    return page_from(request, query, rows.order_by("id"), lambda row: str(row.uuid), partial(document_views, request.auth))
+    return page_from(
+        request, query, rows.order_by("id"), lambda row: str(row.uuid), partial(document_views, request.auth)
+    )
 
 
 @router.post("/documents", response={202: DocumentView}, openapi_extra=uploads.request_body_schema())
@@ -76,7 +78,11 @@ def create_document(request: Request) -> DocumentView:
 @idempotent(_read, many=True)
 def create_documents(request: Request, data: Bulk) -> Any:
     """All of them or none. A problem document names the first one that was refused."""
-    return {"results": document_views(request.auth, upload.documents_add_text(actor=request.auth, items=data.documents))}
+    return {
+        "results": document_views(
+            request.auth, upload.documents_add_text(actor=request.auth, items=data.documents)
+        )
+    }
 
 
 @router.get("/documents/{document_id}", response=DocumentView)
@@ -86,7 +92,11 @@ def read_document(request: Request, document_id: UUID) -> DocumentView:
 
 @router.patch("/documents/{document_id}", response=DocumentView)
 def update_document(request: Request, document_id: UUID, changes: DocumentChanges) -> DocumentView:
-    return _changed(request, revising.document_update(actor=request.auth, document_id=document_id, changes=changes), changes)
+    return _changed(
+        request,
+        revising.document_update(actor=request.auth, document_id=document_id, changes=changes),
+        changes,
+    )
 
 
 @router.delete("/documents/{document_id}", response={204: None})
@@ -104,7 +114,9 @@ def read_text(request: Request, document_id: UUID, which: Query[WhichVersion]) -
 
 @router.get("/documents/{document_id}/file")
 def download_original(request: Request, document_id: UUID, which: Query[WhichVersion]) -> FileResponse:
-    name, content = reading.document_original(actor=request.auth, document_id=document_id, number=which.version)
+    name, content = reading.document_original(
+        actor=request.auth, document_id=document_id, number=which.version
+    )
     return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 
@@ -118,7 +130,9 @@ def list_versions(request: Request, document_id: UUID, paging: Query[Paging]) ->
 @idempotent(lambda request, document_id, _: _read(request, document_id))
 def restore_version(request: Request, document_id: UUID, number: int) -> DocumentView:
     """The version's content becomes the next version."""
-    return _changed(request, revising.document_restore(actor=request.auth, document_id=document_id, number=number))
+    return _changed(
+        request, revising.document_restore(actor=request.auth, document_id=document_id, number=number)
+    )
 
 
 @router.post("/documents/{document_id}/retry", response={202: DocumentView})

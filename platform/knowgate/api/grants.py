@@ -50,7 +50,9 @@ def _grants_out(target: Guarded, held: grants.Grants) -> GrantsOut:
 def _add_routes(kind: str, access: Callable[[Actor, UUID, None], Guarded]) -> None:
     path = f"/{kind}s/{{target_id}}/grants"
 
-    def run(request: Request, target_id: UUID, service: Callable[..., grants.Grants], **arguments: Any) -> GrantsOut:
+    def run(
+        request: Request, target_id: UUID, service: Callable[..., grants.Grants], **arguments: Any
+    ) -> GrantsOut:
         target = access(request.auth, target_id, None)
         return _grants_out(target, service(actor=request.auth, target=target, **arguments))
 

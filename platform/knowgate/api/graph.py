@@ -30,12 +30,16 @@ def list_neighbours(request: Request, document_id: UUID) -> Any:
 
 @router.get("/documents/{document_id}/relations", response=Page[RelationOut])
 def list_relations(request: Request, document_id: UUID, paging: Query[Paging]) -> Any:
-    return paginate(request, paging, relations.relation_list(actor=request.auth, document_id=document_id), _relation_out)
+    return paginate(
+        request, paging, relations.relation_list(actor=request.auth, document_id=document_id), _relation_out
+    )
 
 
 @router.get("/documents/{document_id}/relations/{relation_id}", response=RelationOut)
 def read_relation(request: Request, document_id: UUID, relation_id: UUID) -> RelationOut:
-    return _relation_out(relations.relation_get(actor=request.auth, document_id=document_id, relation_id=relation_id))
+    return _relation_out(
+        relations.relation_get(actor=request.auth, document_id=document_id, relation_id=relation_id)
+    )
 
 
 @router.post("/documents/{document_id}/relations", response={201: RelationOut})

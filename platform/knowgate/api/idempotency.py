@@ -39,7 +39,9 @@ def idempotent(read: View, *, many: bool = False) -> Callable[[View], View]:
                     record.save()
                     return result
             if record.request_digest != request_digest:
-                raise Conflict("This Idempotency-Key was used for a different request.", code="idempotency_key_reused")
+                raise Conflict(
+                    "This Idempotency-Key was used for a different request.", code="idempotency_key_reused"
+                )
             parents = [value for value in arguments.values() if isinstance(value, UUID)]
             found = [read(request, *parents, UUID(created)) for created in record.created_ids]
             return {"results": found} if many else found[0]

@@ -52,7 +52,9 @@ def page_from(
     return {"results": render(rows), "next": next_url(request, position_of(rows[-1])) if more else None}
 
 
-def paginate(request: HttpRequest, paging: Paging, rows: QuerySet[Any], render: Callable[[Any], Any]) -> dict[str, Any]:
+def paginate(
+    request: HttpRequest, paging: Paging, rows: QuerySet[Any], render: Callable[[Any], Any]
+) -> dict[str, Any]:
     """Oldest first, for rows with a `created_at` and a UUID key."""
     if position := paging.position(request):
         rows = rows.filter(Q(created_at__gt=position[0]) | Q(created_at=position[0], pk__gt=position[1]))

@@ -7,11 +7,11 @@ from typing import Any
 
 import ninja.errors
 import pydantic
+from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
-from django.conf import settings
 
 from accounts.errors import Invalid, ServiceError, TooLarge, Unavailable
 from accounts.inputs import invalid_from
@@ -31,7 +31,9 @@ class Problem(pydantic.BaseModel):
 
 
 def problem(status: int, code: str, detail: str, **extra: Any) -> HttpResponse:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail).model_dump() | extra
+    body = (
+        Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail).model_dump() | extra
+    )
     response = JsonResponse(body, status=status, content_type=MEDIA_TYPE)
     if status == HTTPStatus.UNAUTHORIZED:
         response["WWW-Authenticate"] = "Bearer"
@@ -48,9 +50,13 @@ def as_service_error(error: BaseException) -> ServiceError | None:
         case ninja.errors.ValidationError():
             return invalid_from([found | {"loc": _field_path(found["loc"])} for found in error.errors])
         case RequestDataTooBig():
-            return TooLarge(f"A request's body may be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+            return TooLarge(
+                f"A request's body may be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."
+            )
         case ninja.errors.HttpError():
-            return as_service_error(error.__cause__ or Exception()) or Invalid(f"The body is not valid JSON: {error.__cause__}")
+            return as_service_error(error.__cause__ or Exception()) or Invalid(
+                f"The body is not valid JSON: {error.__cause__}"
+            )
         case SuspiciousOperation() | MultiPartParserError() | UnreadablePostError():
             return Invalid(f"The request cannot be read: {error}")
         case OperationalError() | OSError():
@@ -73,10 +79,15 @@ def handle(request: HttpRequest, error: Any) -> HttpResponse:
     return problem(500, "internal_error", "Something went wrong. The server's log has the cause.")
 
 
-def problem_middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def problem_middleware(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
     """Django answers some requests before a route does. Under /api these become problem documents too."""
     details = {
-        400: ("invalid", "The request cannot be read. If its Host is right, add it to KNOWGATE_ALLOWED_HOSTS."),
+        400: (
+            "invalid",
+            "The request cannot be read. If its Host is right, add it to KNOWGATE_ALLOWED_HOSTS.",
+        ),
         404: ("not_found", "No such route. Paths have no trailing slash, and ids are UUIDs."),
         405: ("method_not_allowed", "This route does not take that method."),
     }
@@ -86,7 +97,10 @@ def problem_middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> C
         if not request.path.startswith(API_PREFIX):
             return response
         if response.status_code in details and "json" not in response.get("Content-Type", ""):
-            allowed, response = response.get("Allow"), problem(response.status_code, *details[response.status_code])
+            allowed, response = (
+                response.get("Allow"),
+                problem(response.status_code, *details[response.status_code]),
+            )
             if allowed:
                 response["Allow"] = allowed
         # A cache in between would go on serving text after a revocation.

@@ -68,7 +68,9 @@ def _entry_out(actor: Actor, entry: ProjectEntry) -> EntryOut:
 
 @router.get("/projects", response=Page[ProjectOut])
 def list_projects(request: Request, paging: Query[Paging]) -> Any:
-    return paginate(request, paging, projects.project_list(actor=request.auth), partial(_project_out, request.auth))
+    return paginate(
+        request, paging, projects.project_list(actor=request.auth), partial(_project_out, request.auth)
+    )
 
 
 @router.get("/projects/{project_id}", response=ProjectOut)
@@ -84,7 +86,9 @@ def create_project(request: Request, data: projects.NewProject) -> ProjectOut:
 
 @router.patch("/projects/{project_id}", response=ProjectOut)
 def update_project(request: Request, project_id: UUID, changes: projects.ProjectChanges) -> ProjectOut:
-    return _project_out(request.auth, projects.project_update(actor=request.auth, project_id=project_id, changes=changes))
+    return _project_out(
+        request.auth, projects.project_update(actor=request.auth, project_id=project_id, changes=changes)
+    )
 
 
 @router.delete("/projects/{project_id}", response={204: None})
@@ -101,13 +105,17 @@ def list_entries(request: Request, project_id: UUID, filters: Query[EntryFilters
 
 @router.get("/projects/{project_id}/entries/{entry_id}", response=EntryOut)
 def read_entry(request: Request, project_id: UUID, entry_id: UUID) -> EntryOut:
-    return _entry_out(request.auth, projects.entry_get(actor=request.auth, project_id=project_id, entry_id=entry_id))
+    return _entry_out(
+        request.auth, projects.entry_get(actor=request.auth, project_id=project_id, entry_id=entry_id)
+    )
 
 
 @router.post("/projects/{project_id}/entries", response={201: EntryOut})
 @idempotent(read_entry)
 def create_entry(request: Request, project_id: UUID, data: projects.NewEntry) -> EntryOut:
-    return _entry_out(request.auth, projects.entry_create(actor=request.auth, project_id=project_id, data=data))
+    return _entry_out(
+        request.auth, projects.entry_create(actor=request.auth, project_id=project_id, data=data)
+    )
 
 
 @router.delete("/projects/{project_id}/entries/{entry_id}", response={204: None})

@@ -26,7 +26,13 @@ class ApiKeyAuth(HttpBearer):
 
 
 def _header(name: str, description: str) -> dict[str, Any]:
-    return {"in": "header", "name": name, "required": False, "description": description, "schema": {"type": "string"}}
+    return {
+        "in": "header",
+        "name": name,
+        "required": False,
+        "description": description,
+        "schema": {"type": "string"},
+    }
 
 
 class KnowgateApi(NinjaAPI):
@@ -38,9 +44,13 @@ class KnowgateApi(NinjaAPI):
         for operations in schema["paths"].values():
             for method, operation in operations.items():
                 operation["responses"]["default"] = {"description": "A problem", **failure}
-                headers = [_header(ON_BEHALF_OF, "With a delegating key: the person's username, email or id.")]
+                headers = [
+                    _header(ON_BEHALF_OF, "With a delegating key: the person's username, email or id.")
+                ]
                 if method == "post":
-                    headers.append(_header("Idempotency-Key", "A retry with the same key creates nothing twice."))
+                    headers.append(
+                        _header("Idempotency-Key", "A retry with the same key creates nothing twice.")
+                    )
                 declared = {parameter["name"] for parameter in operation["parameters"]}
                 operation["parameters"] += [header for header in headers if header["name"] not in declared]
         return schema
@@ -59,5 +69,7 @@ for failure_type in (Exception, ninja.errors.ValidationError, ninja.errors.HttpE
     api.add_exception_handler(failure_type, problems.handle)
 
 for module_info in pkgutil.iter_modules(knowgate.api.__path__):
-    if module_info.name != "root" and hasattr(module := import_module(f"knowgate.api.{module_info.name}"), "router"):
+    if module_info.name != "root" and hasattr(
+        module := import_module(f"knowgate.api.{module_info.name}"), "router"
+    ):
         api.add_router("", module.router)

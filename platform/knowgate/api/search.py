@@ -18,12 +18,16 @@ MAX_QUESTIONS = 200
 
 
 class SearchBody(SearchRequest):
-    thread: UUID | None = Field(None, description="Later replies in this thread then depend on what was served.")
+    thread: UUID | None = Field(
+        None, description="Later replies in this thread then depend on what was served."
+    )
 
 
 class Evaluation(Input):
     questions: list[Question] = Field(min_length=1, max_length=MAX_QUESTIONS)
-    user: Reference | None = Field(None, description="For admins: search what both they and this user may read.")
+    user: Reference | None = Field(
+        None, description="For admins: search what both they and this user may read."
+    )
 
 
 @router.post("/search", response=SearchView)
@@ -49,5 +53,7 @@ def read_search_settings(request: Request) -> settings.SearchSettings:
 
 
 @router.patch("/search/settings", response=settings.SearchSettings)
-def update_search_settings(request: Request, changes: settings.SearchSettingsChanges) -> settings.SearchSettings:
+def update_search_settings(
+    request: Request, changes: settings.SearchSettingsChanges
+) -> settings.SearchSettings:
     return settings.search_settings_update(actor=request.auth, changes=changes)

@@ -39,7 +39,11 @@ def read_file(request: HttpRequest) -> tuple[NewFile, UploadedFile]:
     if len(uploads) != 1 or len(request.FILES) != 1:
         raise Invalid("Send exactly one file, in the field `file`.")
     # A browser sends the fields that were left blank too.
-    fields = {name: _json(value, name) if name in _JSON_IN_FORMS else value for name, value in request.POST.dict().items() if value}
+    fields = {
+        name: _json(value, name) if name in _JSON_IN_FORMS else value
+        for name, value in request.POST.dict().items()
+        if value
+    }
     return _validated(NewFile, fields), uploads[0]
 
 

@@ -45,7 +45,12 @@ class KnowgateCommand(BaseCommand):
 
     def progress(self) -> Progress:
         """On standard error, so that `--json` output stays clean."""
-        columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+        )
         return Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4)
 
 
@@ -59,7 +64,9 @@ def migrate_if_needed() -> None:
 
 def add_actor_arguments(parser: ArgumentParser, *, required: bool) -> None:
     default = "" if required else " (default: the first admin)"
-    parser.add_argument("--as", dest="user", metavar="USER", required=required, help=f"whom to act as{default}")
+    parser.add_argument(
+        "--as", dest="user", metavar="USER", required=required, help=f"whom to act as{default}"
+    )
     add_tenant_argument(parser)
 
 
@@ -83,14 +90,18 @@ def chosen_tenant(slug: str | None, user: str | None = None) -> Tenant:
         found = [tenant for tenant in found if users_called(tenant.id, user).exists()]
     if len(found) != 1:
         problem = f"There is no tenant {slug!r}" if slug else "Say which tenant"
-        raise CommandError(f"{problem}. Use --tenant with one of: {', '.join(tenant.slug for tenant in tenants)}.")
+        raise CommandError(
+            f"{problem}. Use --tenant with one of: {', '.join(tenant.slug for tenant in tenants)}."
+        )
     return found[0]
 
 
 def chosen_actor(options: dict[str, Any]) -> Actor:
     tenant = chosen_tenant(options["tenant"], options["user"])
     admins = User.objects.filter(tenant=tenant, is_active=True, groups__name=Role.ADMIN)
-    user = user_named(tenant.id, options["user"]) if options["user"] else admins.order_by("created_at").first()
+    user = (
+        user_named(tenant.id, options["user"]) if options["user"] else admins.order_by("created_at").first()
+    )
     if user is None or not user.is_active:
         raise CommandError("Name an active user with --as.")
     return actor_for_user(user)

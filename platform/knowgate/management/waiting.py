@@ -26,7 +26,9 @@ def wait_until_indexed(documents: Sequence[Document], progress: Progress) -> Non
         while waiting:
             # Jobs run in order, so the oldest few tell how far they are.
             oldest = waiting[:POLL_BATCH]
-            unfinished = list(Version.objects.filter(id__in=oldest, status__in=_UNFINISHED).values_list("id", flat=True))
+            unfinished = list(
+                Version.objects.filter(id__in=oldest, status__in=_UNFINISHED).values_list("id", flat=True)
+            )
             waiting[:POLL_BATCH] = unfinished
             progress.update(task, completed=len(documents) - len(waiting))
             if unfinished:

@@ -52,7 +52,9 @@ def _load_document(actor: Actor, *, file: str, pinned_for: list[str] | None = No
     with (FOLDER / file).open("rb") as content:
         document = document_add_file(actor=actor, data=NewFile(**fields), upload=File(content, file))
     if pinned_for:
-        document_update(actor=actor, document_id=document.uuid, changes=DocumentChanges(pinned_for=pinned_for))
+        document_update(
+            actor=actor, document_id=document.uuid, changes=DocumentChanges(pinned_for=pinned_for)
+        )
 
 
 def _load_project(actor: Actor, *, entries: list[dict[str, Any]], **fields: Any) -> None:

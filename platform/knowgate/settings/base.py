@@ -11,7 +11,13 @@ SECRET_KEY = env.str("SECRET_KEY", "") or stored_secret_key()
 DEBUG = False
 # The address at which users reach this installation. Links in results start with it.
 PUBLIC_URL = env.str("PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(PUBLIC_URL).hostname, *env.list("ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    urlsplit(PUBLIC_URL).hostname,
+    *env.list("ALLOWED_HOSTS", default=[]),
+]
 TIME_ZONE = env.str("TIME_ZONE", "UTC")
 USE_TZ = True
 

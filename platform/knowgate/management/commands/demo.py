@@ -3,10 +3,6 @@ from typing import Any
 
 from django.core.management import call_command
 
-from accounts.actor import actor_for_user
-from accounts.models import Tenant
-from accounts.tenants import admin_appoint
-from accounts.users import user_named
 from knowgate.management.base import KnowgateCommand, migrate_if_needed
 from knowgate.management.commands.serve import add_address_arguments, use_address
 from knowgate.management.waiting import wait_until_indexed

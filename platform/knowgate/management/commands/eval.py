@@ -21,15 +21,21 @@ class Command(KnowgateCommand):
     help = "Score search on a folder in BEIR's layout, through the real ingest and search path."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("folder", type=Path, metavar="DIR", help="has corpus.jsonl, queries.jsonl and qrels.tsv")
+        parser.add_argument(
+            "folder", type=Path, metavar="DIR", help="has corpus.jsonl, queries.jsonl and qrels.tsv"
+        )
         parser.add_argument(
             "--as", dest="user", metavar="USER",
             help="search this user's own documents, by external id, instead of loading corpus.jsonl",
         )  # fmt: skip
         add_tenant_argument(parser)
-        parser.add_argument("--run", action="append", choices=list(RUNS), help="only this run; may be repeated")
+        parser.add_argument(
+            "--run", action="append", choices=list(RUNS), help="only this run; may be repeated"
+        )
         parser.add_argument("--rerank", action="store_true", help="also score the cross-encoder")
-        parser.add_argument("--within", metavar="KEY", help="search only documents with the query's metadata.KEY")
+        parser.add_argument(
+            "--within", metavar="KEY", help="search only documents with the query's metadata.KEY"
+        )
         parser.add_argument("--json", action="store_true")
 
     def handle(self, **options: Any) -> None:
@@ -45,7 +51,10 @@ class Command(KnowgateCommand):
                 collection_create(actor=actor, data=NewCollection(name=COLLECTION))
                 started = time.perf_counter()
                 ingest_texts(actor, corpus, progress)
-                report |= {"documents": len(corpus), "ingest_seconds": round(time.perf_counter() - started, 1)}
+                report |= {
+                    "documents": len(corpus),
+                    "ingest_seconds": round(time.perf_counter() - started, 1),
+                }
                 report["runs"] = _score(actor, questions, options, progress)
         if options["json"]:
             self.stdout.write(json.dumps(report))
@@ -53,17 +62,27 @@ class Command(KnowgateCommand):
             self.console.print(_table(options["folder"], report))
 
 
-def _score(actor: Actor, questions: list[Question], options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+def _score(
+    actor: Actor, questions: list[Question], options: dict[str, Any], progress: Progress
+) -> dict[str, Any]:
     runs = options["run"] or list(RUNS)
     task = progress.add_task("Searching", total=len(questions) * (len(runs) + options["rerank"]))
     scores = evaluate(
-        actor=actor, questions=questions, runs=runs, rerank=options["rerank"], on_search=lambda: progress.advance(task)
+        actor=actor,
+        questions=questions,
+        runs=runs,
+        rerank=options["rerank"],
+        on_search=lambda: progress.advance(task),
     )
     return {name: run.model_dump() for name, run in scores.items()}
 
 
 def _table(folder: Path, report: dict[str, Any]) -> Table:
-    loaded = f"{report['documents']:,} documents took {report['ingest_seconds']} s to ingest" if "documents" in report else None
+    loaded = (
+        f"{report['documents']:,} documents took {report['ingest_seconds']} s to ingest"
+        if "documents" in report
+        else None
+    )
     table = Table("", title=f"{folder.resolve().name}: {report['queries']:,} queries", caption=loaded)
     for heading in ("nDCG@10", "Recall@5", "Recall@10", "Median ms", "p99 ms"):
         table.add_column(heading, justify="right")

@@ -26,8 +26,12 @@ class Command(KnowgateCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
-        parser.add_argument("--collection", metavar="NAME", required=True, help="created if it does not exist")
-        parser.add_argument("--readers", action="append", default=[], metavar="ROLE", help="let this role read the collection")
+        parser.add_argument(
+            "--collection", metavar="NAME", required=True, help="created if it does not exist"
+        )
+        parser.add_argument(
+            "--readers", action="append", default=[], metavar="ROLE", help="let this role read the collection"
+        )
         add_actor_arguments(parser, required=False)
 
     def handle(self, **options: Any) -> None:
@@ -53,7 +57,9 @@ class Command(KnowgateCommand):
         for name, problem in problems.items():
             self.console.print(f"failed   {name}: {problem}", style="red")
         ready = len(files) - unchanged - len(problems)
-        self.console.print(f"{ready} ready, {unchanged} unchanged, {len(problems)} failed in {collection.name}.")
+        self.console.print(
+            f"{ready} ready, {unchanged} unchanged, {len(problems)} failed in {collection.name}."
+        )
         if problems:
             raise SystemExit(1)
 
@@ -82,7 +88,9 @@ def _files_by_external_id(paths: list[Path]) -> dict[str, Path]:
             raise CommandError(f"{given} does not exist.")
         for name, path in _walk(given):
             if files.setdefault(name, path).resolve() != path.resolve():
-                raise CommandError(f"{files[name]} and {path} would both be stored as {name}. Give their common folder.")
+                raise CommandError(
+                    f"{files[name]} and {path} would both be stored as {name}. Give their common folder."
+                )
     if not files:
         raise CommandError("No files were found.")
     return files

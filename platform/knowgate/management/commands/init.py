@@ -10,7 +10,9 @@ class Command(KnowgateCommand):
     help = "Set up the database, and add a tenant with its admin."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--tenant", metavar="SLUG", required=True, help="lower-case letters, digits and dashes")
+        parser.add_argument(
+            "--tenant", metavar="SLUG", required=True, help="lower-case letters, digits and dashes"
+        )
         parser.add_argument("--admin", metavar="NAME", required=True, help="the admin's username")
         parser.add_argument("--name", help="the company's name (default: the slug)")
         parser.add_argument("--json", action="store_true", help="print the key and password as JSON")

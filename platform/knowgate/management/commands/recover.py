@@ -10,7 +10,9 @@ class Command(KnowgateCommand):
     help = "Let a locked-out admin back in, with a new password and key."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--admin", metavar="NAME", required=True, help="made an active admin, and created if need be")
+        parser.add_argument(
+            "--admin", metavar="NAME", required=True, help="made an active admin, and created if need be"
+        )
         add_tenant_argument(parser)
         parser.add_argument("--json", action="store_true", help="print the key and password as JSON")
 

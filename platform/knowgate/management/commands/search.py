@@ -19,8 +19,12 @@ class Command(KnowgateCommand):
         parser.add_argument("query")
         add_actor_arguments(parser, required=True)
         parser.add_argument("--top-k", type=int, default=10, help="how many passages (default: 10)")
-        parser.add_argument("--collection", action="append", metavar="NAME", help="only here; may be repeated")
-        parser.add_argument("--leg", action="append", choices=get_args(Leg), help="only this leg; may be repeated")
+        parser.add_argument(
+            "--collection", action="append", metavar="NAME", help="only here; may be repeated"
+        )
+        parser.add_argument(
+            "--leg", action="append", choices=get_args(Leg), help="only this leg; may be repeated"
+        )
         parser.add_argument("--rerank", action="store_true", help="reorder with the cross-encoder")
         parser.add_argument("--json", action="store_true", help="print what POST /search returns")
 
@@ -39,9 +43,17 @@ class Command(KnowgateCommand):
         for rank, result in enumerate(found.results, 1):
             document, passage = result.document, result.passage
             legs = ", ".join(f"{leg} #{place}" for leg, place in result.legs.items())
-            facts = (passage.heading, passage.location, document.sensitivity, f"relevance {result.relevance:.2f}", legs)
+            facts = (
+                passage.heading,
+                passage.location,
+                document.sensitivity,
+                f"relevance {result.relevance:.2f}",
+                legs,
+            )
             excerpt = " ".join(result.text.split())
-            self.console.print(f"{rank:>2}. {document.title or document.external_id or document.id}", style="bold")
+            self.console.print(
+                f"{rank:>2}. {document.title or document.external_id or document.id}", style="bold"
+            )
             self.console.print(Padding(" · ".join(filter(None, facts)), (0, 4), expand=False), style="dim")
             ellipsis = "…" if len(excerpt) > EXCERPT_CHARACTERS else ""
             self.console.print(Padding(excerpt[:EXCERPT_CHARACTERS] + ellipsis, (0, 4, 1, 4), expand=False))

@@ -35,7 +35,9 @@ class Command(KnowgateCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address_arguments(parser)
         parser.add_argument("--workers", type=int, default=1, help="web processes (default: 1)")
-        parser.add_argument("--no-jobs", action="store_true", help="leave jobs to `knowgate worker` or Celery")
+        parser.add_argument(
+            "--no-jobs", action="store_true", help="leave jobs to `knowgate worker` or Celery"
+        )
 
     def handle(self, **options: Any) -> None:
         import uvicorn
