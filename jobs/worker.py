@@ -26,7 +26,7 @@ def run_next() -> bool:
         return False
     kind, lease = jobs[0].kind, jobs[0].lease
     try:
-        with _repeating(lambda: queue.extend(lease), settings.JOB_LEASE_SECONDS / 3):
+        with repeating(lambda: queue.extend(lease), settings.JOB_LEASE_SECONDS / 3):
             HANDLERS[kind].run([job.payload for job in jobs])
     except RetryLater as reason:
         logger.warning("Job %s waits: %s", kind, reason)
@@ -53,15 +53,15 @@ def working(threads: int = 2) -> Iterator[None]:
     """Run jobs in the background during the block. Leaving it waits for the jobs that have started."""
     discover_handlers()
     with ExitStack() as stack:
-        stack.enter_context(_repeating(queue.tick, TICK_SECONDS))
+        stack.enter_context(repeating(queue.tick, TICK_SECONDS))
         stop = threading.Event()
         for _ in range(threads):
-            stack.enter_context(_repeating(run_next, POLL_SECONDS, stop))
+            stack.enter_context(repeating(run_next, POLL_SECONDS, stop))
         yield
 
 
 @contextmanager
-def _repeating(
+def repeating(
     step: Callable[[], object], pause: float, stop: threading.Event | None = None
 ) -> Iterator[None]:
     """Call `step` in a thread during the block: after each pause, or at once when it returned True."""

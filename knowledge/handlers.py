@@ -1,19 +1,25 @@
 """The knowledge app's jobs."""
 
+from datetime import timedelta
 from uuid import UUID
 
 from django.core.files.storage import default_storage
 from django.db import transaction
 
+from accounts.errors import Conflict
 from inference.runtime import ModelUnavailable
-from jobs.registry import Payload, RetryLater, batch_handler, handler
+from jobs.registry import Payload, RetryLater, batch_handler, handler, periodic
 from knowledge.access.sets import INDEX_JOB, mark_unindexed
 from knowledge.documents.revising import ERASE_FILES_JOB
 from knowledge.documents.versions import BUILD_JOB, START_JOB
 from knowledge.index.indexing import index_next_batch
 from knowledge.index.protocols import EngineUnavailable
+from knowledge.ingest import model_switch
 from knowledge.ingest.building import version_fail, versions_build
-from knowledge.models import Document, KnowledgeBase
+from knowledge.labelling import APPLY_RULE_JOB, rule_apply
+from knowledge.models import Document, KnowledgeBase, Source
+from knowledge.sync.report import SyncOptions
+from knowledge.sync.sources import SYNC_JOB, request_due_syncs, run_sync
 
 
 def _give_up_build(payload: Payload) -> None:
@@ -52,3 +58,33 @@ def start_version(payload: Payload) -> None:
 def erase_files(payload: Payload) -> None:
     for name in payload["files"]:
         default_storage.delete(name)
+
+
+@handler(APPLY_RULE_JOB, max_attempts=None)
+def apply_rule(payload: Payload) -> None:
+    rule_apply(payload["rule"], payload["after"])
+
+
+@handler(SYNC_JOB)
+def sync(payload: Payload) -> None:
+    for source in Source.objects.filter(id=payload["source"]):
+        try:
+            run_sync(source, SyncOptions(**payload["options"]))
+        except Conflict as error:
+            raise RetryLater(error.detail) from error
+
+
+@periodic("knowledge.schedule", every=timedelta(seconds=20))
+def schedule() -> None:
+    request_due_syncs()
+    model_switch.request_switches()
+
+
+@handler(model_switch.SWITCH_JOB, max_attempts=None)
+def switch_model(payload: Payload) -> None:
+    model_switch.switch_in_background(UUID(payload["tenant"]), payload["after"])
+
+
+@handler(model_switch.DROP_VECTORS_JOB, max_attempts=None)
+def drop_vectors(payload: Payload) -> None:
+    model_switch.drop_vectors(UUID(payload["tenant"]), payload["space"])

@@ -46,14 +46,17 @@ def document_list(*, actor: Actor, filters: DocumentFilters | None = None) -> Qu
     if filters.status:
         writable = Exists(Document.objects.permitted_to(actor, Need.WRITE).filter(id=OuterRef("id")))
         status = Case(
-            When(_WAITING & ~Q(writable), then=F("serving_version__status")), default=F("latest_version__status")
+            When(_WAITING & ~Q(writable), then=F("serving_version__status")),
+            default=F("latest_version__status"),
         )
         rows = rows.alias(status=status).filter(status=filters.status)
     return rows
 
 
 def version_list(*, actor: Actor, document_id: UUID) -> QuerySet[Version]:
-    return access_document(actor, document_id, Need.WRITE).versions.select_related("created_by", "document")
+    document = access_document(actor, document_id, Need.WRITE)
+    cleared = Q(sensitivity__lte=actor.clearance) | Q(id=document.serving_version_id)
+    return document.versions.filter(cleared).select_related("created_by", "document")
 
 
 def version_of(actor: Actor, document: Document, number: int | None = None) -> Version:
@@ -63,8 +66,10 @@ def version_of(actor: Actor, document: Document, number: int | None = None) -> V
         raise Conflict("The document has no text yet. See its status.", code="not_ready")
     if serving and number in (None, serving.number):
         return serving
-    version = document.versions.filter(number=number).first()
-    if version is None or not (may(actor, Need.WRITE, document) or version.pins.filter(role__in=actor.role_ids)):
+    version = document.versions.filter(number=number, sensitivity__lte=actor.clearance).first()
+    if version is None or not (
+        may(actor, Need.WRITE, document) or version.pins.filter(role__in=actor.role_ids)
+    ):
         raise NotFound("version")
     return version
 
@@ -97,7 +102,9 @@ def document_original(*, actor: Actor, document_id: UUID, number: int | None = N
         filename = mask(version.filename, document.collection.mask_contacts)
         as_stored = (content.text, document.title, version.filename)
         if (_masked(document, content), document.masked_title, filename) != as_stored:
-            raise Forbidden("The original holds masked values, so it needs the unmask capability.", code="masked")
+            raise Forbidden(
+                "The original holds masked values, so it needs the unmask capability.", code="masked"
+            )
     audit_read(actor=actor, action="download", documents=[document.uuid], version=version.number)
     if version.file:
         return version.filename, default_storage.open(version.file)

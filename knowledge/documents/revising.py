@@ -1,5 +1,8 @@
 """Changing a document that exists: its fields, its text, its place, or erasing it."""
 
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from django.core.files import File
@@ -28,7 +31,7 @@ from knowledge.documents.versions import (
     version_new,
     version_save,
 )
-from knowledge.models import Document, Need, Pin, Relation, Version
+from knowledge.models import Document, Need, Pin, Relation, SourceFile, Version
 
 ERASE_FILES_JOB = "knowledge.erase_files"
 
@@ -43,13 +46,17 @@ def document_update(*, actor: Actor, document_id: UUID, changes: DocumentChanges
     with changing_knowledge(actor):
         document = access_document(actor, document_id, need=None)
         require(actor, Need.WRITE, document, or_admin=changes.model_fields_set <= _REPAIRS)
-        if changes.archived is not None and changes.archived != bool(document.archived_at):
-            document.archived_at = timezone.now() if changes.archived else None
-        _relocate(actor, document, changes)
-        revise(actor, document, changes, None if changes.text is None else Content.of_text(changes.text))
-        if changes.pinned_for is not None:
-            _pin(actor, document, changes.pinned_for)
+        _change(actor, document, changes, None if changes.text is None else Content.of_text(changes.text))
     return document
+
+
+def _change(actor: Actor, document: Document, changes: DocumentChanges, content: Content | None) -> None:
+    if changes.archived is not None and changes.archived != bool(document.archived_at):
+        document.archived_at = timezone.now() if changes.archived else None
+    _relocate(actor, document, changes)
+    revise(actor, document, changes, content)
+    if changes.pinned_for is not None:
+        _pin(actor, document, changes.pinned_for)
 
 
 def revise(actor: Actor, document: Document, data: DocumentFields, content: Content | None) -> None:
@@ -110,14 +117,16 @@ def _relocate(actor: Actor, document: Document, changes: DocumentChanges) -> Non
             require(actor, Need.WRITE, destination)
             if destination.mask_contacts != document.collection.mask_contacts:
                 if not destination.mask_contacts and not actor.can(Capability.UNMASK):
-                    raise Forbidden("The move would unmask contact details, which needs the unmask capability.")
+                    raise Forbidden(
+                        "The move would unmask contact details, which needs the unmask capability."
+                    )
                 request_rebuild(Document.objects.filter(id=document.id))
             document.collection = destination
     if changes.given("external_id"):
         document.external_id = changes.external_id
-    if document.external_id and place != (document.collection_id, document.external_id):
-        if document.collection.documents.filter(external_id=document.external_id).exists():
-            raise Conflict("Another document in the collection has that external_id.", code="external_id_taken")
+    moved = document.external_id and place != (document.collection_id, document.external_id)
+    if moved and document.collection.documents.filter(external_id=document.external_id).exists():
+        raise Conflict("Another document in the collection has that external_id.", code="external_id_taken")
 
 
 def _pin(actor: Actor, document: Document, role_names: list[str]) -> None:
@@ -128,22 +137,38 @@ def _pin(actor: Actor, document: Document, role_names: list[str]) -> None:
     version_id = document.serving_version_id or document.latest_version_id
     document.pins.all().delete()
     Pin.objects.bulk_create(Pin(document=document, version_id=version_id, role=role) for role in roles)
-    audit_change(actor=actor, action="document.pin", target=document.uuid, roles=[str(role.id) for role in roles])
+    audit_change(
+        actor=actor, action="document.pin", target=document.uuid, roles=[str(role.id) for role in roles]
+    )
 
 
 def document_restore(*, actor: Actor, document_id: UUID, number: int) -> Document:
     """An earlier version's content becomes the next version."""
     old = version_of(actor, access_document(actor, document_id, Need.WRITE), number)
-    if not old.file:
-        return _add_version(actor, document_id, Content.of_text(old.content.text))
-    with default_storage.open(old.file) as original, stored_file(actor.tenant_id, File(original, old.filename)) as copy:
-        return _add_version(actor, document_id, copy)
+    with ExitStack() as stack:
+        if old.file:
+            original = File(stack.enter_context(default_storage.open(old.file)), old.filename)
+            content = stack.enter_context(stored_file(actor.tenant_id, original))
+        else:
+            content = Content.of_text(old.content.text)
+        return _add_version(
+            actor, document_id, replace(content, sensitivity=old.sensitivity), DocumentChanges()
+        )
 
 
-def _add_version(actor: Actor, document_id: UUID, content: Content) -> Document:
+def document_add_version(
+    *, actor: Actor, document_id: UUID, upload: "File[Any]", changes: DocumentChanges | None = None
+) -> Document:
+    """A file becomes the next version, also of a document without an external id."""
+    access_document(actor, document_id, Need.WRITE)
+    with stored_file(actor.tenant_id, upload) as content:
+        return _add_version(actor, document_id, content, changes or DocumentChanges())
+
+
+def _add_version(actor: Actor, document_id: UUID, content: Content, changes: DocumentChanges) -> Document:
     with changing_knowledge(actor):
         document = access_document(actor, document_id, Need.WRITE)
-        revise(actor, document, DocumentFields(), content)
+        _change(actor, document, changes, content)
     return document
 
 
@@ -168,7 +193,7 @@ def document_delete(*, actor: Actor, document_id: UUID) -> None:
 
 
 def document_erase(document: Document) -> None:
-    """The text leaves SQL now, and jobs take it out of storage and the indexes. The caller has checked the right."""
+    """The text leaves SQL now, and storage and the indexes by jobs. The caller has checked the right."""
     if files := list(document.versions.exclude(file="").values_list("file", flat=True)):
         enqueue(ERASE_FILES_JOB, {"files": files})
     predecessor_id = document.supersedes_id
@@ -178,5 +203,6 @@ def document_erase(document: Document) -> None:
     document_save(document)
     document.versions.all().delete()
     Relation.objects.filter(Q(source=document) | Q(target=document)).delete()
+    SourceFile.objects.filter(document=document, is_gone=True).delete()
     supersession_refresh(predecessor_id)
     document_erased.send(Document, document=document)

@@ -21,6 +21,8 @@ from knowledge.models import Document, Version, VersionText
 
 BUILD_JOB = "knowledge.build"
 START_JOB = "knowledge.start_version"
+# In `Version.deferred`: the title inside the file. It counts only while nobody has given the document one.
+FOUND_TITLE = "found_title"
 
 # They describe the text, so they wait with a version that does not serve yet.
 _DESCRIPTIVE = ("title", "type", "metadata", "valid_from", "valid_until", "supersedes_id")
@@ -35,6 +37,7 @@ class Content:
     text: str | None = None
     file: str = ""
     filename: str = ""
+    sensitivity: int = 0
 
     @classmethod
     def of_text(cls, text: str) -> "Content":
@@ -68,7 +71,9 @@ def stored_file(tenant_id: UUID, upload: "File[Any]") -> Iterator[Content]:
         raise
 
 
-def version_new(actor: Actor, document: Document, content: Content, edit: Edit, draft: bool | None) -> Version:
+def version_new(
+    actor: Actor, document: Document, content: Content, edit: Edit, draft: bool | None
+) -> Version:
     """An unsaved next version. What must not change before it serves moves from the edit onto it."""
     previous = document.latest_version
     version = Version(
@@ -77,8 +82,13 @@ def version_new(actor: Actor, document: Document, content: Content, edit: Edit, 
         filename=content.filename,
         sha256=content.sha256,
         size=content.size,
+        sensitivity=content.sensitivity,
         created_by_id=actor.user_id,
     )
+    if previous and edit.lowers_label_of(document):
+        document.versions.filter(sensitivity__lt=document.sensitivity).update(
+            sensitivity=document.sensitivity
+        )
     if previous is None or document.serving_version_id is None:
         return version
     waiting = []
@@ -92,7 +102,11 @@ def version_new(actor: Actor, document: Document, content: Content, edit: Edit, 
     # A lower label is meant for the new text. The old text keeps its own for as long as it serves.
     if edit.lowers_label_of(document):
         waiting.append("sensitivity")
-    inherited = {name: value for name, value in previous.deferred.items() if name not in (*edit.values, "sensitivity")}
+    inherited = {
+        name: value
+        for name, value in previous.deferred.items()
+        if name not in (*edit.values, "sensitivity", FOUND_TITLE)
+    }
     version.deferred = inherited | {name: edit.values.pop(name) for name in waiting if name in edit.values}
     return version
 
@@ -126,3 +140,9 @@ def version_due(document: Document, versions: Iterable[Version]) -> Version | No
         or (version.built and not version.held and (version.starts_at is None or version.starts_at <= now))
     ]
     return max(fit, key=lambda version: version.number, default=None)
+
+
+def version_title(document: Document, version: Version) -> str:
+    """The title that the document has once this version serves."""
+    found = version.deferred.get(FOUND_TITLE) if document.title_is_guess else None
+    return str(version.deferred.get("title", found or document.title))

@@ -12,7 +12,7 @@ from typing import IO
 from accounts.errors import Invalid, TooLarge
 from knowledge.ingest.parsing import ParseError, read_sheets
 
-MAX_ROWS = 20_000
+MAX_ROWS = 10_000
 _HEADER_SEARCH_ROWS = 50
 _MAX_LISTED_PROBLEMS = 200
 _PROBLEMS_IN_DETAIL = 5
@@ -30,15 +30,16 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Table:
-    records: list[Record]
-    ignored_columns: list[str]
-
-
-@dataclass(frozen=True)
 class RowProblem:
     row: int
     detail: str
+
+
+@dataclass(frozen=True)
+class Table:
+    records: list[Record]
+    problems: list[RowProblem]
+    ignored_columns: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ class ImportResult:
     unchanged: int
     ignored_columns: list[str]
     dry_run: bool
+
+    @classmethod
+    def of(cls, outcomes: list[str], table: Table, dry_run: bool) -> "ImportResult":
+        created, updated, unchanged = map(outcomes.count, ("created", "updated", "unchanged"))
+        return cls(created, updated, unchanged, table.ignored_columns, dry_run)
+
+
+def folded(text: str) -> str:
+    """Without the differences that typing makes: letter case, width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def refuse_rows(problems: list[RowProblem]) -> None:
@@ -91,7 +102,7 @@ def read_table(file: IO[bytes], filename: str, columns: Columns, required: Seque
                 code="ambiguous_column",
             )
     ignored = [heading for heading in headings if heading and _key(heading) not in fields]
-    return Table(_records(rows, header, positions), ignored)
+    return Table(*_records(rows, header, positions), ignored)
 
 
 def _sheets(file: IO[bytes], filename: str) -> dict[str, list[list[str]]]:
@@ -108,7 +119,7 @@ def _sheets(file: IO[bytes], filename: str) -> dict[str, list[list[str]]]:
 
 def _key(heading: str) -> str:
     """'E-Mail *' and 'email (required)' are both 'email'."""
-    return re.sub(r"\([^()]*\)|[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
+    return re.sub(r"\([^()]*\)|[\W_]", "", folded(heading))
 
 
 def _header_row(
@@ -123,7 +134,9 @@ def _header_row(
     return best
 
 
-def _records(rows: list[list[str]], header: int, positions: dict[str, int]) -> list[Record]:
+def _records(
+    rows: list[list[str]], header: int, positions: dict[str, int]
+) -> tuple[list[Record], list[RowProblem]]:
     headings = rows[header]
     records, problems = [], []
     for number, row in enumerate(rows[header + 1 :], start=header + 2):
@@ -131,7 +144,7 @@ def _records(rows: list[list[str]], header: int, positions: dict[str, int]) -> l
             continue
         # Such a cell is usually the rest of its neighbour, cut off at a separator.
         if any(cell and not (i < len(headings) and headings[i]) for i, cell in enumerate(row) if i > 0):
-            detail = "A cell has no column heading. In a CSV file, put quotes around text that holds the separator."
+            detail = "A cell has no column heading. In a CSV file, quote text that holds the separator."
             problems.append(RowProblem(number, detail))
         values = {
             field: row[position] if position < len(row) else "" for field, position in positions.items()
@@ -141,5 +154,4 @@ def _records(rows: list[list[str]], header: int, positions: dict[str, int]) -> l
         raise TooLarge(f"The file has {len(records):,} rows, and the limit is {MAX_ROWS:,}. Split it.")
     if not records:
         raise Invalid("The file has column headings and no rows.", code="no_rows")
-    refuse_rows(problems)
-    return records
+    return records, problems

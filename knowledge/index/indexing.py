@@ -9,9 +9,10 @@ from django.db.models import F, QuerySet
 
 from knowledge.access.sets import document_save, request_indexing
 from knowledge.documents.editing import supersession_refresh
-from knowledge.documents.versions import version_due
+from knowledge.documents.versions import FOUND_TITLE, version_due, version_title
 from knowledge.index.contents import indexed_documents
 from knowledge.index.engines import all_engines
+from knowledge.labelling import raise_label
 from knowledge.models import Document, KnowledgeBase, Version
 
 BATCH_DOCUMENTS = 200
@@ -94,8 +95,12 @@ def _is_first_and_only(document: Document, version_id: UUID) -> bool:
 
 def _start_serving(document: Document, version: Version) -> None:
     predecessor_id = document.supersedes_id
+    document.title = version_title(document, version)
+    document.title_is_guess &= "title" not in version.deferred
+    version.deferred.pop(FOUND_TITLE, None)
     for name, value in version.deferred.items():
         setattr(document, name, Document._meta.get_field(name).to_python(value))  # type: ignore[union-attr]
+    raise_label(document, version.sensitivity)
     version.deferred, version.starts_at = {}, None
     version.save(update_fields=["deferred", "starts_at"])
     document.serving_version = version

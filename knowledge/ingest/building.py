@@ -3,24 +3,28 @@
 import re
 import shutil
 import tempfile
+import time
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from uuid import UUID
 
+from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import transaction
 
 from knowledge.access.sets import mark_unindexed
-from knowledge.documents.versions import request_build
-from knowledge.ingest.parsing import Parsed, ParseError, parse_file
+from knowledge.documents.versions import FOUND_TITLE, request_build, version_title
+from knowledge.ingest.parsing import Options, Parsed, ParseError, parse_file
 from knowledge.ingest.passages import split_passages
 from knowledge.ingest.vectors import embed_passages, vectors_save
-from knowledge.models import Document, KnowledgeBase, Passage, PassageVector, Version, VersionText
+from knowledge.labelling import Evidence, version_label
+from knowledge.models import Document, KnowledgeBase, LabelRule, Passage, PassageVector, Version, VersionText
 from knowledge.sensitivity.masking import Finding, find_sensitive, mask
 from knowledge.sensitivity.passages import HEADING_SEPARATOR
 
+_GATHER_SECONDS = 2
 _FIRST_HEADING = re.compile(r"\s*# +([^\n]{1,1000})")
 
 
@@ -36,26 +40,46 @@ class _Build:
 def versions_build(version_ids: Sequence[UUID | str]) -> None:
     versions = Version.objects.filter(id__in=version_ids).exclude(status=Version.Status.FAILED)
     versions.filter(status=Version.Status.QUEUED).update(status=Version.Status.PROCESSING)
-    by_tenant: dict[UUID, list[_Build]] = {}
-    for version in versions.select_related("document__collection", "content").order_by("document", "number"):
+    rows = versions.select_related("document__collection", "content").order_by("document", "number")
+    builds: list[_Build] = []
+    started = time.monotonic()
+    for version in rows:
         try:
-            by_tenant.setdefault(version.document.tenant_id, []).append(_prepare(version))
+            builds.append(_prepare(version))
         except ParseError as error:
             version_fail(version.id, error.code, error.detail)
+        # Small documents share a transaction, but neither wait for a run of slow ones nor pile up in memory.
+        if time.monotonic() - started > _GATHER_SECONDS:
+            _finish(builds)
+            builds, started = [], time.monotonic()
+    _finish(builds)
+
+
+def _finish(all_builds: list[_Build]) -> None:
+    by_tenant: dict[UUID, list[_Build]] = {}
+    for build in all_builds:
+        by_tenant.setdefault(build.version.document.tenant_id, []).append(build)
     for tenant_id, builds in by_tenant.items():
         space = KnowledgeBase.of(tenant_id).vector_space
-        vectors = embed_passages(space, [(build.version.document, build.title, build.passages) for build in builds])
-        _commit(tenant_id, space, builds, vectors)
+        vectors = embed_passages(
+            space, [(build.version.document, build.title, build.passages) for build in builds]
+        )
+        rules = set(LabelRule.objects.filter(tenant=tenant_id))
+        _label(builds, rules)
+        _commit(tenant_id, space, rules, builds, vectors)
+
+
+def _label(builds: list[_Build], rules: set[LabelRule]) -> None:
+    for build in builds:
+        if rules and build.content:
+            evidence = Evidence(build.version, build.title, build.content.text, build.content.findings)
+            build.version.sensitivity = max(build.version.sensitivity, evidence.level(rules))
 
 
 def version_fail(version_id: UUID | str, code: str, detail: str) -> None:
     Version.objects.filter(id=version_id, built=False).update(
         status=Version.Status.FAILED, error_code=code, error_detail=mask(detail, True)
     )
-
-
-def version_title(document: Document, version: Version) -> str:
-    return str(version.deferred.get("title", document.title))
 
 
 def _prepare(version: Version) -> _Build:
@@ -70,7 +94,9 @@ def _prepare(version: Version) -> _Build:
     for ordinal, cut in enumerate(split_passages(parsed.text, parsed.places)):
         passage = Passage(document=document, version=version, ordinal=ordinal)
         passage.text, passage.findings = _excerpt(parsed.text, findings, cut.ranges, "\n")
-        passage.heading, passage.heading_findings = _excerpt(parsed.text, findings, cut.heading_ranges, HEADING_SEPARATOR)
+        passage.heading, passage.heading_findings = _excerpt(
+            parsed.text, findings, cut.heading_ranges, HEADING_SEPARATOR
+        )
         if cut.place:
             passage.place_kind, passage.place_label = cut.place.kind, mask(cut.place.label, True)
         passages.append(passage)
@@ -79,7 +105,7 @@ def _prepare(version: Version) -> _Build:
     version.warnings = [mask(warning, True) for warning in parsed.warnings]
     places = [astuple(place) for place in parsed.places]
     content = VersionText(version_id=version.id, text=parsed.text, findings=findings, places=places)
-    if document.title_is_guess and document.serving_version_id is None and parsed.title:
+    if document.title_is_guess and "title" not in version.deferred and parsed.title:
         title = parsed.title.strip()[:1000]
     return _Build(version, title, passages, content)
 
@@ -92,7 +118,7 @@ def _parse(version: Version) -> Parsed:
         path = Path(folder, "original")
         with default_storage.open(version.file) as original, path.open("wb") as copy:
             shutil.copyfileobj(original, copy)
-        return parse_file(path, version.filename)
+        return parse_file(path, version.filename, Options(**settings.PARSE_OPTIONS))
 
 
 def _excerpt(
@@ -104,16 +130,29 @@ def _excerpt(
         index = bisect_right(findings, start, key=lambda finding: finding.end)
         while index < len(findings) and (finding := findings[index]).start < end:
             shift = offset - start
-            moved.append(Finding(max(finding.start, start) + shift, min(finding.end, end) + shift, finding.kind))
+            moved.append(
+                Finding(max(finding.start, start) + shift, min(finding.end, end) + shift, finding.kind)
+            )
             index += 1
         offset += end - start + len(separator)
     return separator.join(text[start:end] for start, end in ranges), moved
 
 
 @transaction.atomic
-def _commit(tenant_id: UUID, space: str, builds: list[_Build], vectors: list[list[PassageVector]]) -> None:
-    base = KnowledgeBase.lock(tenant_id)
-    current = Version.objects.select_related("document__collection").in_bulk([build.version.id for build in builds])
+def _commit(
+    tenant_id: UUID,
+    space: str,
+    rules: set[LabelRule],
+    builds: list[_Build],
+    vectors: list[list[PassageVector]],
+) -> None:
+    if KnowledgeBase.lock(tenant_id).vector_space != space:  # The model was switched meanwhile.
+        request_build(build.version.id for build in builds)
+        return
+    _label(builds, set(LabelRule.objects.filter(tenant=tenant_id)) - rules)
+    current = Version.objects.select_related("document__collection").in_bulk(
+        [build.version.id for build in builds]
+    )
     fresh, kept_vectors = [], []
     for build, its_vectors in zip(builds, vectors, strict=True):
         version = current.get(build.version.id)
@@ -123,10 +162,12 @@ def _commit(tenant_id: UUID, space: str, builds: list[_Build], vectors: list[lis
             request_build([version.id])  # Another worker was quicker, perhaps with an older title.
             continue
         document, as_read = version.document, build.version.document
-        if build.content and document.title_is_guess and document.serving_version_id is None:
-            _adopt_title(document, build.title)
-        used = (build.title, as_read.collection.mask_contacts, space)
-        if used != (version_title(document, version), document.collection.mask_contacts, base.vector_space):
+        if build.content and document.title_is_guess and "title" not in version.deferred:
+            _adopt_title(document, version, build.title)
+        elif not build.content:  # Vectors that a model switch has made ahead are out of date too.
+            PassageVector.objects.filter(passage__version=version).exclude(space=space).delete()
+        used = (build.title, as_read.collection.mask_contacts)
+        if used != (version_title(document, version), document.collection.mask_contacts):
             request_build([version.id])
         kept_vectors += its_vectors
         if build.content:
@@ -141,11 +182,18 @@ def _commit(tenant_id: UUID, space: str, builds: list[_Build], vectors: list[lis
     vectors_save(kept_vectors)
     Version.objects.filter(id__in=[build.version.id for build in fresh]).update(built=True)
     Version.objects.bulk_update([build.version for build in fresh if build.version.warnings], ["warnings"])
+    for build in fresh:
+        version_label(build.version, build.version.sensitivity)
     mark_unindexed(tenant_id, {version.document_id for version in current.values()})
 
 
-def _adopt_title(document: Document, title: str) -> None:
-    if title != document.title:
+def _adopt_title(document: Document, version: Version, title: str) -> None:
+    if title == document.title:
+        return
+    if document.serving_version_id:
+        version.deferred[FOUND_TITLE] = title
+        version.save(update_fields=["deferred"])
+    else:
         document.title = title
         document.refresh_masks()
         document.save(update_fields=["title", "masked_title"])

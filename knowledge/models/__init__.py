@@ -2,6 +2,7 @@ from knowledge.models.content import Edge, Passage, PassageVector, Version, Vers
 from knowledge.models.documents import AccessSet, Collection, Document, KnowledgeBase, Pin, Relation
 from knowledge.models.grants import GRANT_MODELS
 from knowledge.models.projects import Project, ProjectEntry
+from knowledge.models.sources import LabelRule, Source, SourceFile
 from knowledge.models.visibility import Need
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Document",
     "Edge",
     "KnowledgeBase",
+    "LabelRule",
     "Need",
     "Passage",
     "PassageVector",
@@ -18,6 +20,8 @@ __all__ = [
     "Project",
     "ProjectEntry",
     "Relation",
+    "Source",
+    "SourceFile",
     "Version",
     "VersionText",
 ]

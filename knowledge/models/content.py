@@ -7,6 +7,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from numpy.typing import NDArray
 
+from accounts.levels import Sensitivity
 from accounts.models import User
 from knowledge.models.documents import Document
 
@@ -30,6 +31,8 @@ class Version(models.Model):
     filename = models.CharField(max_length=255, blank=True)
     sha256 = models.CharField(max_length=64)
     size = models.BigIntegerField()
+    # The least label that this text needs: by a labelling rule, or because later text came with a lower one.
+    sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, default=Sensitivity.PUBLIC)
     # Its passages and vectors exist.
     built = models.BooleanField(default=False)
     # A draft of, or a dated successor to, a version that keeps serving meanwhile.

@@ -4,3 +4,4 @@
 # ruff: noqa: F403
 from knowgate.settings.base import *
 from knowgate.settings.context import *
+from knowgate.settings.ingest import *

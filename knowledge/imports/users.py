@@ -1,0 +1,141 @@
+"""Users and their roles, from a table."""
+
+import re
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from pydantic import ValidationError
+
+from accounts.actor import Actor
+from accounts.administration import administering
+from accounts.audit import audit_change
+from accounts.errors import Invalid, ServiceError
+from accounts.inputs import invalid_from
+from accounts.levels import Capability
+from accounts.models import Membership, Role, User
+from accounts.users import UserChanges, user_apply, user_list
+from knowledge.imports.records import ImportResult, Record, RowProblem, folded, read_table, refuse_rows
+
+COLUMNS = {
+    "username": ("user", "login", "account", "用户名", "账号", "登录名"),
+    "email": ("email address", "mail", "邮箱", "电子邮箱", "电子邮件"),
+    "display_name": ("name", "full name", "姓名", "显示名称"),
+    "roles": ("role", "groups", "group", "角色"),
+    "is_active": ("active", "enabled", "status", "启用", "状态"),
+    "kind": (),
+}
+_ROLE_SEPARATOR = re.compile(r"[,;|\n，；、]")
+_ACTIVE = {
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "active", "enabled", "是", "启用", "在职"), True),
+    **dict.fromkeys(
+        ("no", "n", "false", "0", "0.0", "inactive", "disabled", "否", "停用", "禁用", "离职"), False
+    ),
+}
+
+
+@dataclass
+class _Person:
+    row: int
+    fields: dict[str, Any]
+    roles: set[str] = field(default_factory=set)
+
+
+def users_import(*, actor: Actor, file: IO[bytes], filename: str, dry_run: bool = False) -> ImportResult:
+    """All rows or none. An empty cell keeps its value. Only roles from earlier imports are taken away."""
+    actor.require(Capability.ADMIN)
+    table = read_table(file, filename, COLUMNS, required=[("username", "email")])
+    sets_roles = "roles" in table.records[0].values
+    outcomes = []
+    with transaction.atomic():
+        with administering(actor):
+            people, problems = _people(actor, table.records)
+            users = user_list(actor=actor)
+            known = {folded(name): user for user in users for name in (user.username, user.email) if name}
+            for person in people:
+                try:
+                    with transaction.atomic():
+                        outcomes.append(_save(actor, person, known, sets_roles))
+                except ValidationError as error:
+                    problems.append(RowProblem(person.row, _explain(error)))
+                except ServiceError as error:
+                    problems.append(RowProblem(person.row, error.detail))
+            refuse_rows(table.problems + problems)
+        transaction.set_rollback(dry_run)
+    return ImportResult.of(outcomes, table, dry_run)
+
+
+def _explain(error: ValidationError) -> str:
+    if error.errors()[0]["loc"] == ("email",):
+        return f"{error.errors()[0]['input']!r} is not an email address."
+    return f"{invalid_from(error).detail}."
+
+
+def _people(actor: Actor, records: list[Record]) -> tuple[list[_Person], list[RowProblem]]:
+    """Directories export one row for each membership, so rows that differ only in roles are one person."""
+    roles = {
+        folded(name): name
+        for name in Role.objects.filter(tenant=actor.tenant_id).values_list("name", flat=True)
+    }
+    people: dict[str, _Person] = {}
+    problems = []
+    for record in records:
+        try:
+            fields = _fields(record)
+            person = people.setdefault(
+                folded(fields.get("username") or fields["email"]), _Person(record.row, fields)
+            )
+            if any(folded(str(person.fields.setdefault(k, v))) != folded(str(v)) for k, v in fields.items()):
+                raise Invalid(f"Row {person.row} has the same user with other details.")
+            person.roles |= _roles(record.values.get("roles", ""), roles)
+        except Invalid as error:
+            problems.append(RowProblem(record.row, error.detail))
+    return list(people.values()), problems
+
+
+def _fields(record: Record) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        name: value for name, value in record.values.items() if value and name != "roles"
+    }
+    if "username" not in fields and "email" not in fields:
+        raise Invalid("It has no username and no email.")
+    if "kind" in fields:
+        fields["kind"] = folded(fields["kind"])
+    if typed := fields.get("is_active"):
+        if folded(typed) not in _ACTIVE:
+            raise Invalid(f"{typed!r} does not say whether the user is active. Write yes or no.")
+        fields["is_active"] = _ACTIVE[folded(typed)]
+    return fields
+
+
+def _roles(cell: str, known: dict[str, str]) -> set[str]:
+    # A role's own name may hold a separator.
+    typed = (
+        [cell] if folded(cell) in known else [name for name in _ROLE_SEPARATOR.split(cell) if name.strip()]
+    )
+    if unknown := [name.strip() for name in typed if folded(name) not in known]:
+        raise Invalid(f"No role is called {', '.join(map(repr, unknown))}.")
+    return {known[folded(name)] for name in typed} - {Role.EVERYONE}
+
+
+def _save(actor: Actor, person: _Person, known: dict[str, User], sets_roles: bool) -> str:
+    fields = dict(person.fields)
+    name = fields.pop("username", None) or fields["email"]
+    if user := known.get(folded(name)):
+        fields = {key: value for key, value in fields.items() if value != getattr(user, key)}
+        imported = {
+            held.role.name for held in user.memberships.all() if held.origin == Membership.Origin.IMPORT
+        }
+        if not fields and (not sets_roles or imported == person.roles):
+            return "unchanged"
+        action, outcome = "user.update", "updated"
+    else:
+        user = User(tenant_id=actor.tenant_id, password=make_password(None))
+        fields["username"] = name
+        action, outcome = "user.create", "created"
+    changes = UserChanges(**fields, roles=sorted(person.roles) if sets_roles else None)
+    audit_change(
+        actor=actor, action=action, target=user.id, **user_apply(user, changes, Membership.Origin.IMPORT)
+    )
+    return outcome

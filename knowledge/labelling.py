@@ -1,0 +1,195 @@
+"""Rules that raise a document's sensitivity for what it says. They never lower it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal, Self
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from pydantic import AfterValidator, Field, model_validator
+
+from accounts.actor import Actor
+from accounts.audit import audit_change, audit_system_change
+from accounts.errors import Conflict, NotFound
+from accounts.inputs import Input, Name
+from accounts.levels import Capability, Sensitivity, label_of
+from jobs.queue import enqueue
+from knowledge.access.checks import changing_knowledge
+from knowledge.access.sets import document_save
+from knowledge.documents.versions import version_title
+from knowledge.models import Document, KnowledgeBase, LabelRule, Version
+from knowledge.sensitivity.masking import find_sensitive
+
+APPLY_RULE_JOB = "knowledge.apply_rule"
+MAX_RULES = 200
+_VERSIONS_PER_JOB = 200
+_MAX_MARKING_LINE = 60
+# Chinese has no word boundaries, and 手机密码 (a phone's password) is not marked 机密.
+_WORDS_THAT_TAKE_THE_LAST_CHARACTER = {"密": "码碼钥鑰"}
+_NOT_NEGATED = r"(?<!non-)(?<!non )(?<!非)"
+
+
+def _has_a_word(marking: str) -> str:
+    if not any(map(str.isalnum, marking)):
+        raise ValueError("must hold a letter or a digit")
+    return marking
+
+
+class NewRule(Input):
+    marking: Annotated[Name, AfterValidator(_has_a_word)] | None = Field(
+        None, description="Such as Confidential."
+    )
+    own_line: bool = Field(False, description="The marking counts only in a short line that is no sentence.")
+    detected: Literal["CREDENTIAL", "ID_NUMBER", "BANK_CARD", "IBAN", "PHONE", "EMAIL"] | None = None
+    sensitivity: Literal["internal", "confidential", "restricted"]
+
+    @model_validator(mode="after")
+    def _one_condition(self) -> Self:
+        if (self.marking is None) == (self.detected is None):
+            raise ValueError("give either marking or detected")
+        return self
+
+
+def rule_list(*, actor: Actor) -> QuerySet[LabelRule]:
+    actor.require(Capability.ADMIN)
+    return LabelRule.objects.filter(tenant=actor.tenant_id)
+
+
+def rule_get(*, actor: Actor, rule_id: UUID) -> LabelRule:
+    rule = rule_list(actor=actor).filter(id=rule_id).first()
+    if rule is None:
+        raise NotFound("labelling rule")
+    return rule
+
+
+def rule_create(*, actor: Actor, data: NewRule) -> LabelRule:
+    """It holds for new versions at once, and a job applies it to those that exist."""
+    with changing_knowledge(actor):
+        if rule_list(actor=actor).count() >= MAX_RULES:
+            raise Conflict(f"A tenant can have at most {MAX_RULES} labelling rules.", code="too_many_rules")
+        rule = LabelRule.objects.create(
+            tenant_id=actor.tenant_id,
+            marking=data.marking or "",
+            own_line=data.own_line,
+            detected=data.detected or "",
+            sensitivity=Sensitivity.of(data.sensitivity),
+        )
+        audit_change(actor=actor, action="label_rule.create", target=rule.id, sensitivity=data.sensitivity)
+        enqueue(APPLY_RULE_JOB, {"rule": str(rule.id), "after": None}, priority=1)
+    return rule
+
+
+def rule_delete(*, actor: Actor, rule_id: UUID) -> None:
+    """The labels that it raised stay."""
+    with changing_knowledge(actor):
+        rule_get(actor=actor, rule_id=rule_id).delete()
+        audit_change(actor=actor, action="label_rule.delete", target=rule_id)
+
+
+class Evidence:
+    """What the rules look at in one version: its text, its file's name, and the title and metadata."""
+
+    def __init__(
+        self, version: Version, title: str, text: str, findings: Iterable[Sequence[Any]] | None
+    ) -> None:
+        metadata = version.deferred.get("metadata", version.document.metadata)
+        self._names = "\n".join([title, version.filename, *map(str, metadata.values())])
+        self._text, self._findings = text, findings or []
+
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        title = version_title(version.document, version)
+        return cls(version, title, version.content.text, version.content.findings)
+
+    def level(self, rules: Iterable[LabelRule]) -> int:
+        return max((rule.sensitivity for rule in rules if self._meets(rule)), default=Sensitivity.PUBLIC)
+
+    def _meets(self, rule: LabelRule) -> bool:
+        if rule.detected:
+            return rule.detected in self._kinds
+        return bool(_pattern(rule.marking).search(self._short_lines if rule.own_line else self._folded))
+
+    @cached_property
+    def _kinds(self) -> set[str]:
+        return {kind for *_, kind in [*self._findings, *find_sensitive(self._names)]}
+
+    @cached_property
+    def _folded(self) -> str:
+        return _fold(f"{self._names}\n\n{self._text}")
+
+    @cached_property
+    def _short_lines(self) -> str:
+        lines = (line.strip() for line in self._folded.split("\n"))
+        return "\n\n".join(
+            line for line in lines if len(line) <= _MAX_MARKING_LINE and line[-1:] not in ".。"
+        )
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("*", "")
+
+
+@lru_cache(maxsize=1024)
+def _pattern(marking: str) -> re.Pattern[str]:
+    """The marking as a whole word, also letter-spaced as on a stamp, or broken over a line."""
+    words = _fold(marking).split()
+    body = r"[\s_-]{0,4}".join(" {0,4}".join(map(re.escape, word)) for word in words)
+    first, last = words[0][0], words[-1][-1]
+    before = "(?<![a-z0-9])" if first.isascii() else ""
+    continues = "a-z0-9" if last.isascii() else _WORDS_THAT_TAKE_THE_LAST_CHARACTER.get(last)
+    return re.compile(f"{_NOT_NEGATED}{before}{body}" + (f"(?![{continues}])" if continues else ""))
+
+
+def label_required_for(document: Document) -> int:
+    """The lowest label that the rules allow for the text that serves."""
+    version = document.serving_version
+    return Evidence.of(version).level(LabelRule.objects.filter(tenant=document.tenant_id)) if version else 0
+
+
+def version_label(version: Version, level: int) -> None:
+    """Call under the knowledge base's lock. A waiting version raises its document once it serves."""
+    if level == Sensitivity.PUBLIC:
+        return
+    Version.objects.filter(id=version.id, sensitivity__lt=level).update(sensitivity=level)
+    document = Document.objects.get(id=version.document_id)
+    if document.serving_version_id in (None, version.id) and raise_label(document, level):
+        document_save(document)
+
+
+def raise_label(document: Document, level: int) -> bool:
+    """True if the document changed, and has to be saved."""
+    if level <= document.sensitivity:
+        return False
+    document.sensitivity = level
+    audit_system_change(
+        tenant_id=document.tenant_id,
+        action="document.label",
+        target=document.uuid,
+        sensitivity=label_of(level),
+    )
+    return True
+
+
+def rule_apply(rule_id: str, after: str | None) -> None:
+    """Applies a new rule to some of the versions that exist, and queues the rest."""
+    rule = LabelRule.objects.filter(id=rule_id).first()
+    if rule is None:
+        return
+    versions = Version.objects.filter(document__tenant=rule.tenant_id, built=True).order_by("id")
+    ids = list(
+        (versions.filter(id__gt=after) if after else versions).values_list("id", flat=True)[
+            :_VERSIONS_PER_JOB
+        ]
+    )
+    # One at a time, as a single text may be tens of megabytes.
+    each = Version.objects.filter(id__in=ids).select_related("document", "content").iterator(chunk_size=1)
+    matching = [version.id for version in each if Evidence.of(version).level([rule])]
+    with transaction.atomic():
+        KnowledgeBase.lock(rule.tenant_id)
+        for version in Version.objects.filter(id__in=matching):
+            version_label(version, rule.sensitivity)
+        if len(ids) == _VERSIONS_PER_JOB:
+            enqueue(APPLY_RULE_JOB, {"rule": rule_id, "after": str(ids[-1])}, priority=1)

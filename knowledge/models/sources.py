@@ -1,0 +1,66 @@
+"""Folders and buckets that documents are kept in step with, and the rules that label what comes in."""
+
+from uuid import uuid4
+
+from django.db import models
+
+from accounts.levels import Sensitivity
+from accounts.models import Tenant, User
+from knowledge.models.documents import Collection, Document
+
+
+class Source(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    collection = models.ForeignKey(Collection, models.CASCADE, related_name="sources")
+    # An absolute path, or s3://bucket/prefix.
+    location = models.CharField(max_length=600)
+    # Chosen by a command on the server, so it need not lie under an allowed root.
+    set_by_operator = models.BooleanField(default=False)
+    runs_as = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    interval_minutes = models.PositiveIntegerField(null=True)
+    next_run_at = models.DateTimeField(null=True)
+    # The lease of the run in progress.
+    running_until = models.DateTimeField(null=True)
+    last_run_at = models.DateTimeField(null=True)
+    last_counts = models.JSONField(default=dict)
+    error_code = models.CharField(max_length=32, blank=True)
+    error_detail = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["collection", "location"], name="source_unique")]
+
+
+class SourceFile(models.Model):
+    """What the last run saw at a path, and what it made of it."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="files", db_index=False)
+    path = models.CharField(max_length=600)
+    document = models.OneToOneField(Document, models.SET_NULL, null=True, related_name="source_file")
+    # These two describe the content that was last taken in.
+    stamp = models.CharField(max_length=128, blank=True)
+    sha256 = models.CharField(max_length=64, blank=True)
+    # What access files last set on the document. Changes by hand last until these change.
+    grants_key = models.CharField(max_length=64, blank=True)
+    sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, null=True)
+    is_gone = models.BooleanField(default=False)
+    # A document that a person archived stays so when its file comes back.
+    archived_by_sync = models.BooleanField(default=False)
+    problem_code = models.CharField(max_length=32, blank=True)
+    problem_detail = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "path"], name="source_path_unique")]
+
+
+class LabelRule(models.Model):
+    """Has either a marking, or the kind of value that masking detects."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    marking = models.CharField(max_length=254, blank=True)
+    own_line = models.BooleanField(default=False)
+    detected = models.CharField(max_length=16, blank=True)
+    sensitivity = models.SmallIntegerField(choices=Sensitivity.choices)
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,141 @@
+"""What a sync does to one document. It goes through the same services, and checks, as an upload."""
+
+import hashlib
+import posixpath
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from django.core.files import File
+from django.db import transaction
+
+from accounts.actor import Actor
+from accounts.levels import Sensitivity, label_of
+from knowledge.documents.inputs import DocumentChanges, NewFile
+from knowledge.documents.revising import document_add_version, document_update
+from knowledge.documents.upload import document_add_file
+from knowledge.labelling import label_required_for
+from knowledge.models import Document, Source, SourceFile
+from knowledge.sync.access import FolderAccess
+
+
+def live_document(entry: SourceFile) -> Document | None:
+    return entry.document if entry.document and not entry.document.deleted_at else None
+
+
+def access_differs(entry: SourceFile, access: FolderAccess) -> bool:
+    # While an access file is broken, nobody knows what label it means.
+    return entry.grants_key != access.grants_key or (
+        entry.sensitivity != access.sensitivity and not access.broken_file
+    )
+
+
+class DocumentWriter:
+    """Each method changes the document and the row that tracks its file in one transaction."""
+
+    def __init__(self, actor: Actor, source: Source) -> None:
+        self.actor = actor
+        self.source = source
+
+    def adopt(self, entry: SourceFile) -> None:
+        """A document that was uploaded under this path, or by an earlier source, carries on."""
+        unclaimed = self.source.collection.documents.filter(external_id=entry.path, source_file=None)
+        if document := unclaimed.select_related("latest_version").first():
+            entry.document = document
+            entry.sha256 = document.latest_version.sha256 if document.latest_version else ""
+
+    @transaction.atomic
+    def put(self, entry: SourceFile, access: FolderAccess, content: IO[bytes]) -> None:
+        upload = File(content, posixpath.basename(entry.path))
+        if document := live_document(entry):
+            changes = DocumentChanges(
+                **self._revival(entry), **self._access_fields(entry, access, new_text=True)
+            )
+            document_add_version(actor=self.actor, document_id=document.uuid, upload=upload, changes=changes)
+        else:
+            entry.document, entry.grants_key, entry.sensitivity, entry.archived_by_sync = (
+                None,
+                "",
+                None,
+                False,
+            )
+            data = NewFile(
+                collection=str(self.source.collection_id),
+                external_id=self._external_id(entry),
+                **self._access_fields(entry, access, new_text=True),
+            )
+            entry.document = document_add_file(actor=self.actor, data=data, upload=upload)
+        entry.save()
+
+    @transaction.atomic
+    def update(self, entry: SourceFile, access: FolderAccess, *, moved_from: str | None = None) -> None:
+        """For a file whose content is as it was."""
+        document = live_document(entry)
+        assert document
+        self._change(document, self._access_fields(entry, access))
+        fields = self._revival(entry)
+        renamed = False
+        if moved_from:
+            fields["external_id"] = self._external_id(entry)
+            if renamed := document.title_is_guess and document.title == PurePosixPath(moved_from).stem:
+                fields["title"] = PurePosixPath(entry.path).stem
+        self._change(document, fields)
+        if renamed:
+            Document.objects.filter(id=document.id).update(title_is_guess=True)
+        entry.save()
+
+    @transaction.atomic
+    def tighten(self, entry: SourceFile, access: FolderAccess) -> None:
+        """Sets grants and raises the label. A lower label may be meant for new text, so it waits for that."""
+        assert entry.document
+        self._change(entry.document, self._access_fields(entry, access, may_lower=False))
+        entry.save()
+
+    @transaction.atomic
+    def archive(self, entry: SourceFile) -> None:
+        assert entry.document
+        if not Document.objects.get(id=entry.document.id).archived_at:
+            self._change(entry.document, {"archived": True})
+            entry.archived_by_sync = True
+        entry.is_gone = True
+        entry.save()
+
+    def _change(self, document: Document, fields: dict[str, Any]) -> None:
+        if fields:
+            document_update(actor=self.actor, document_id=document.uuid, changes=DocumentChanges(**fields))
+
+    def _revival(self, entry: SourceFile) -> dict[str, Any]:
+        was_archived, entry.archived_by_sync = entry.archived_by_sync, False
+        return {"archived": False} if was_archived else {}
+
+    def _external_id(self, entry: SourceFile) -> str:
+        """The path, unless another source in the collection has a file there too."""
+        others = self.source.collection.documents.filter(external_id=entry.path).exclude(id=entry.document_id)
+        if not others.exists():
+            return entry.path
+        return f"{self.source.id}/{hashlib.sha256(entry.path.encode()).hexdigest()[:16]}"
+
+    def _access_fields(
+        self, entry: SourceFile, access: FolderAccess, *, may_lower: bool = True, new_text: bool = False
+    ) -> dict[str, Any]:
+        """What the access files have changed since the last run. Notes on the entry that it is applied."""
+        fields: dict[str, Any] = {}
+        if entry.grants_key != access.grants_key:
+            fields |= {"grants": list(access.grants), "inherit_access": access.inherit_access}
+            entry.grants_key = access.grants_key
+        document = entry.document
+        if entry.sensitivity == access.sensitivity or (document and access.broken_file):
+            return fields
+        default = self.source.collection.sensitivity
+        wanted = default if access.sensitivity is None else int(access.sensitivity)
+        if document:
+            document.refresh_from_db()
+            if wanted < document.sensitivity:
+                if not may_lower:
+                    return fields
+                last_set = default if entry.sensitivity is None else entry.sensitivity
+                if document.sensitivity > last_set:  # A person or a rule has raised it since.
+                    wanted = document.sensitivity
+                elif not new_text:  # New text meets the rules when it starts to serve.
+                    wanted = min(document.sensitivity, max(wanted, label_required_for(document)))
+        entry.sensitivity = access.sensitivity
+        return fields | {"sensitivity": label_of(Sensitivity(wanted))}
