@@ -40,6 +40,7 @@ class Migration(migrations.Migration):
                 ('filename', models.CharField(blank=True, max_length=255)),
                 ('sha256', models.CharField(max_length=64)),
                 ('size', models.BigIntegerField()),
+                ('sensitivity', models.SmallIntegerField(choices=[(0, 'public'), (1, 'internal'), (2, 'confidential'), (3, 'restricted')], default=0)),
                 ('built', models.BooleanField(default=False)),
                 ('held', models.BooleanField(default=False)),
                 ('starts_at', models.DateTimeField(null=True)),
@@ -110,6 +111,18 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='LabelRule',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ('marking', models.CharField(blank=True, max_length=254)),
+                ('own_line', models.BooleanField(default=False)),
+                ('detected', models.CharField(blank=True, max_length=16)),
+                ('sensitivity', models.SmallIntegerField(choices=[(0, 'public'), (1, 'internal'), (2, 'confidential'), (3, 'restricted')])),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='accounts.tenant')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Project',
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
@@ -137,6 +150,42 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('author', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='entries', to='knowledge.project')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Source',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ('location', models.CharField(max_length=600)),
+                ('set_by_operator', models.BooleanField(default=False)),
+                ('interval_minutes', models.PositiveIntegerField(null=True)),
+                ('next_run_at', models.DateTimeField(null=True)),
+                ('running_until', models.DateTimeField(null=True)),
+                ('last_run_at', models.DateTimeField(null=True)),
+                ('last_counts', models.JSONField(default=dict)),
+                ('error_code', models.CharField(blank=True, max_length=32)),
+                ('error_detail', models.TextField(blank=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('collection', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='sources', to='knowledge.collection')),
+                ('runs_as', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='accounts.tenant')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='SourceFile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('path', models.CharField(max_length=600)),
+                ('stamp', models.CharField(blank=True, max_length=128)),
+                ('sha256', models.CharField(blank=True, max_length=64)),
+                ('grants_key', models.CharField(blank=True, max_length=64)),
+                ('sensitivity', models.SmallIntegerField(choices=[(0, 'public'), (1, 'internal'), (2, 'confidential'), (3, 'restricted')], null=True)),
+                ('is_gone', models.BooleanField(default=False)),
+                ('archived_by_sync', models.BooleanField(default=False)),
+                ('problem_code', models.CharField(blank=True, max_length=32)),
+                ('problem_detail', models.TextField(blank=True)),
+                ('document', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='source_file', to='knowledge.document')),
+                ('source', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='files', to='knowledge.source')),
             ],
         ),
         migrations.CreateModel(
@@ -304,6 +353,14 @@ class Migration(migrations.Migration):
             options={
                 'constraints': [models.UniqueConstraint(fields=('source', 'target', 'label'), name='relation_unique')],
             },
+        ),
+        migrations.AddConstraint(
+            model_name='source',
+            constraint=models.UniqueConstraint(fields=('collection', 'location'), name='source_unique'),
+        ),
+        migrations.AddConstraint(
+            model_name='sourcefile',
+            constraint=models.UniqueConstraint(fields=('source', 'path'), name='source_path_unique'),
         ),
         migrations.AddConstraint(
             model_name='version',
