@@ -1,0 +1,45 @@
+from django.db import models
+
+from accounts.models.identity import Role, Tenant, User
+
+
+class IdentityProvider(models.Model):
+    """A tenant's OpenID Connect provider."""
+
+    tenant = models.OneToOneField(Tenant, models.CASCADE, primary_key=True, related_name="provider")
+    name = models.CharField(max_length=254)
+    enabled = models.BooleanField(default=True)
+    issuer = models.CharField(max_length=500)
+    client_id = models.CharField(max_length=254)
+    client_secret = models.CharField(max_length=1024, blank=True)
+    # Access tokens for this audience are accepted by the API. Empty accepts none.
+    audience = models.CharField(max_length=500, blank=True)
+    scopes = models.CharField(max_length=500, default="openid profile email")
+    groups_claim = models.CharField(max_length=254, default="groups")
+    create_users = models.BooleanField(default=True)
+    # For providers that control their users' addresses and send no `email_verified`, as Entra ID does.
+    trust_email = models.BooleanField(default=False)
+    # Admins keep their passwords either way, so that a broken provider locks nobody out for good.
+    allow_passwords = models.BooleanField(default=True)
+
+
+class ProviderIdentity(models.Model):
+    """The user whom a provider's `sub` stands for. Names and addresses change; this does not."""
+
+    provider = models.ForeignKey(IdentityProvider, models.CASCADE, related_name="identities")
+    subject = models.CharField(max_length=255)
+    user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["provider", "subject"], name="subject_unique")]
+
+
+class GroupMapping(models.Model):
+    """Members of a provider's group hold a role. A group without a mapping gives nothing."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="group_mappings")
+    group = models.CharField(max_length=254)
+    role = models.ForeignKey(Role, models.CASCADE, related_name="group_mappings")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["group", "role"], name="group_mapping_unique")]

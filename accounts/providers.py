@@ -1,0 +1,216 @@
+"""A tenant's identity provider: its settings, its groups' roles, and whom its claims stand for."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from django.db.models import QuerySet
+from django.dispatch import Signal
+from pydantic import Field, StringConstraints, ValidationError
+
+from accounts.actor import Actor, users_called
+from accounts.administration import administering, keeping_an_admin
+from accounts.audit import audit_change, audit_system_change
+from accounts.errors import Conflict, Invalid, NotFound, Unauthenticated
+from accounts.inputs import Input, Name
+from accounts.levels import Capability
+from accounts.models import GroupMapping, IdentityProvider, Membership, ProviderIdentity, Role, User
+from accounts.roles import roles_named
+from accounts.users import NewUser, memberships_set, user_apply
+
+# Sent with `tenant_id` inside the transaction that changed the tenant's mappings.
+mappings_changed = Signal()
+
+_Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class ProviderInput(Input):
+    name: Name
+    issuer: _Line
+    client_id: Name
+    client_secret: str | None = Field(None, max_length=1024, description="Left out, it keeps its value.")
+    audience: _Line = ""
+    scopes: _Line = "openid profile email"
+    groups_claim: Name = "groups"
+    enabled: bool = True
+    create_users: bool = True
+    trust_email: bool = False
+    allow_passwords: bool = True
+
+
+class NewMapping(Input):
+    group: Name
+    role: Name
+
+
+def provider_get(*, actor: Actor) -> IdentityProvider | None:
+    actor.require(Capability.ADMIN)
+    return IdentityProvider.objects.filter(tenant=actor.tenant_id).first()
+
+
+def provider_save(*, actor: Actor, data: ProviderInput) -> IdentityProvider:
+    with administering(actor):
+        _check_issuer(data.issuer)
+        if "openid" not in data.scopes.split():
+            raise Invalid("The scopes must include openid.")
+        provider = provider_get(actor=actor) or IdentityProvider(tenant_id=actor.tenant_id)
+        if provider.issuer and provider.issuer.rstrip("/") != data.issuer.rstrip("/"):
+            # Another issuer has other subjects, and must not be sent this one's secret.
+            _forget_identities(provider)
+            provider.client_secret = ""
+        for field, value in data.model_dump(exclude_none=True).items():
+            setattr(provider, field, value)
+        provider.save()
+        audit_change(actor=actor, action="provider.update", target=None, enabled=provider.enabled)
+    return provider
+
+
+def provider_delete(*, actor: Actor) -> None:
+    with administering(actor):
+        provider = provider_get(actor=actor)
+        if provider is None:
+            raise NotFound("identity provider")
+        _forget_identities(provider)
+        provider.delete()
+        audit_change(actor=actor, action="provider.delete", target=None)
+
+
+def _forget_identities(provider: IdentityProvider) -> None:
+    provider.identities.all().delete()
+    Membership.objects.filter(user__tenant=provider.tenant_id, origin=Membership.Origin.OIDC).delete()
+
+
+def _check_issuer(issuer: str) -> None:
+    schemes = ("https", "http") if settings.OIDC_ALLOW_HTTP else ("https",)
+    try:
+        parts = urlsplit(issuer)
+    except ValueError:
+        raise Invalid("The issuer is not an address.") from None
+    if parts.scheme not in schemes or not parts.hostname or parts.username or set(issuer) & set("?# "):
+        raise Invalid("The issuer must be an https:// address without a query.")
+    if "/.well-known/" in issuer:
+        raise Invalid("Give the issuer itself, without /.well-known/openid-configuration.")
+
+
+def mapping_list(*, actor: Actor) -> QuerySet[GroupMapping]:
+    actor.require(Capability.ADMIN)
+    return GroupMapping.objects.filter(tenant=actor.tenant_id).select_related("role").order_by("group", "id")
+
+
+def mapping_create(*, actor: Actor, data: NewMapping) -> GroupMapping:
+    with administering(actor):
+        role = roles_named(actor.tenant_id, [data.role])[0]
+        if role.name == Role.EVERYONE:
+            raise Invalid("Every person has the role everyone already.")
+        mapping, _ = GroupMapping.objects.get_or_create(
+            tenant_id=actor.tenant_id, group=data.group, role=role
+        )
+        audit_change(actor=actor, action="mapping.create", target=role.id, group=data.group)
+        mappings_changed.send(GroupMapping, tenant_id=actor.tenant_id)
+    return mapping
+
+
+def mapping_delete(*, actor: Actor, data: NewMapping) -> None:
+    with administering(actor):
+        role = roles_named(actor.tenant_id, [data.role])[0]
+        if not mapping_list(actor=actor).filter(group=data.group, role=role).delete()[0]:
+            raise NotFound("mapping")
+        # Who came through which group is not stored. Members of another mapped group regain it at sign-in.
+        role.memberships.filter(origin=Membership.Origin.OIDC).delete()
+        audit_change(actor=actor, action="mapping.delete", target=role.id, group=data.group)
+        mappings_changed.send(GroupMapping, tenant_id=actor.tenant_id)
+
+
+def roles_for_groups(tenant_id: UUID, groups: Iterable[str]) -> list[Role]:
+    """Names match exactly: a provider may let anyone create a group that differs only in case."""
+    wanted = set(groups)
+    mappings = GroupMapping.objects.filter(tenant=tenant_id).select_related("role")
+    return list({mapping.role for mapping in mappings if mapping.group in wanted})
+
+
+def claimed_groups(provider: IdentityProvider, claims: Mapping[str, Any]) -> list[str] | None:
+    """None if the claim is absent. A dotted name reaches into objects, as in `realm_access.roles`."""
+    value: Any = claims.get(provider.groups_claim)
+    if value is None:
+        value = claims
+        for name in provider.groups_claim.split("."):
+            value = value.get(name) if isinstance(value, Mapping) else None
+    if value is None:
+        return None
+    return [group for group in (value if isinstance(value, list) else [value]) if isinstance(group, str)]
+
+
+def user_for_claims(provider: IdentityProvider, claims: Mapping[str, Any], *, sign_in: bool) -> User:
+    """The active person whom verified claims stand for, with their mapped roles brought up to date.
+
+    Only a sign-in creates a user, and only there does an absent groups claim mean no groups: access
+    tokens often leave it out. Nothing is written when nothing changed.
+    """
+    subject = claims.get("sub")
+    if not isinstance(subject, str) or not 0 < len(subject) <= 255 or not subject.isprintable():
+        raise Unauthenticated("The identity provider named no subject.")
+    user = User.objects.filter(identity__provider=provider, identity__subject=subject).first()
+    user = user or _link(provider, subject, claims, may_create=sign_in and provider.create_users)
+    if not user.is_active or user.kind != User.Kind.PERSON:
+        raise Unauthenticated("This account is deactivated.")
+    groups = claimed_groups(provider, claims)
+    if groups is not None or sign_in:
+        _follow_groups(user, groups or [])
+    return user
+
+
+@transaction.atomic
+def _link(provider: IdentityProvider, subject: str, claims: Mapping[str, Any], *, may_create: bool) -> User:
+    verified = provider.trust_email or claims.get("email_verified") in (True, "true")
+    email = claims.get("email") if verified else None
+    try:
+        profile = NewUser(
+            username=claims.get("preferred_username") or email or f"user-{subject}"[:254],
+            email=email,
+            display_name=claims.get("name"),
+        )
+    except ValidationError:
+        raise Unauthenticated("The identity provider sent a name or address that cannot be used.") from None
+    # Never by username: people choose their own at many providers.
+    user = users_called(provider.tenant_id, profile.email).first() if profile.email else None
+    if user is None and may_create:
+        user = User(tenant_id=provider.tenant_id, password=make_password(None))
+        try:
+            detail = user_apply(user, profile, Membership.Origin.OIDC)
+        except (Conflict, Invalid):
+            raise Unauthenticated("Your username is not available here. Ask an admin to add you.") from None
+        audit_system_change(tenant_id=user.tenant_id, action="user.create", target=user.id, **detail)
+    if user is None or user.kind != User.Kind.PERSON:
+        raise Unauthenticated("You have no account here. Ask an admin to add you.")
+    identity, _ = ProviderIdentity.objects.get_or_create(
+        user=user, defaults={"provider": provider, "subject": subject}
+    )
+    if identity.subject != subject:
+        raise Unauthenticated("Your address belongs to another account at the identity provider.")
+    audit_system_change(tenant_id=user.tenant_id, action="user.link", target=user.id)
+    return user
+
+
+def _follow_groups(user: User, groups: list[str]) -> None:
+    roles = roles_for_groups(user.tenant_id, groups)
+    held = user.memberships.filter(origin=Membership.Origin.OIDC).values_list("role", flat=True)
+    if {role.id for role in roles} == set(held):
+        return
+    try:
+        with keeping_an_admin(user.tenant_id):
+            memberships_set(user, roles, Membership.Origin.OIDC)
+            audit_system_change(
+                tenant_id=user.tenant_id,
+                action="user.update",
+                target=user.id,
+                roles=[str(role.id) for role in roles],
+                origin=str(Membership.Origin.OIDC),
+            )
+    except Conflict:
+        raise Unauthenticated(
+            "Your groups would leave nobody as admin. Run `knowgate recover` on the server."
+        ) from None
