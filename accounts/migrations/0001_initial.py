@@ -31,6 +31,15 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Tenant',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ('slug', models.SlugField(unique=True)),
+                ('name', models.CharField(max_length=254)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='QueryText',
             fields=[
                 ('event_id', models.UUIDField(primary_key=True, serialize=False)),
@@ -38,25 +47,6 @@ class Migration(migrations.Migration):
                 ('user_id', models.UUIDField(null=True)),
                 ('at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('text', models.TextField()),
-            ],
-        ),
-        migrations.CreateModel(
-            name='Role',
-            fields=[
-                ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ('name', models.CharField(max_length=254)),
-                ('clearance', models.SmallIntegerField(choices=[(0, 'public'), (1, 'internal'), (2, 'confidential'), (3, 'restricted')], default=1)),
-                ('capabilities', models.JSONField(default=list)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-            ],
-        ),
-        migrations.CreateModel(
-            name='Tenant',
-            fields=[
-                ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ('slug', models.SlugField(unique=True)),
-                ('name', models.CharField(max_length=254)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
             ],
         ),
         migrations.CreateModel(
@@ -98,6 +88,38 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='IdentityProvider',
+            fields=[
+                ('tenant', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='provider', serialize=False, to='accounts.tenant')),
+                ('name', models.CharField(max_length=254)),
+                ('enabled', models.BooleanField(default=True)),
+                ('issuer', models.CharField(max_length=500)),
+                ('client_id', models.CharField(max_length=254)),
+                ('client_secret', models.CharField(blank=True, max_length=1024)),
+                ('audience', models.CharField(blank=True, max_length=500)),
+                ('scopes', models.CharField(default='openid profile email', max_length=500)),
+                ('groups_claim', models.CharField(default='groups', max_length=254)),
+                ('create_users', models.BooleanField(default=True)),
+                ('trust_email', models.BooleanField(default=False)),
+                ('allow_passwords', models.BooleanField(default=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='IdempotencyRecord',
+            fields=[
+                ('digest', models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ('request_digest', models.CharField(max_length=64)),
+                ('created_ids', models.JSONField(default=list)),
+                ('created_at', models.DateTimeField(auto_now_add=True, db_index=True)),
+                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='accounts.tenant')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='user',
+            name='tenant',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='users', to='accounts.tenant'),
+        ),
+        migrations.CreateModel(
             name='ReadEvent',
             fields=[
                 ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
@@ -117,12 +139,32 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Role',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ('name', models.CharField(max_length=254)),
+                ('clearance', models.SmallIntegerField(choices=[(0, 'public'), (1, 'internal'), (2, 'confidential'), (3, 'restricted')], default=1)),
+                ('capabilities', models.JSONField(default=list)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='roles', to='accounts.tenant')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Membership',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('origin', models.CharField(choices=[('builtin', 'Builtin'), ('manual', 'Manual'), ('import', 'Import'), ('oidc', 'Oidc'), ('scim', 'Scim')], max_length=8)),
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
                 ('role', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='accounts.role')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='GroupMapping',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('group', models.CharField(max_length=254)),
+                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='group_mappings', to='accounts.tenant')),
+                ('role', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='group_mappings', to='accounts.role')),
             ],
         ),
         migrations.CreateModel(
@@ -143,29 +185,26 @@ class Migration(migrations.Migration):
             name='groups',
             field=models.ManyToManyField(related_name='users', related_query_name='user', through='accounts.Membership', to='accounts.role'),
         ),
-        migrations.AddField(
-            model_name='role',
-            name='tenant',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='roles', to='accounts.tenant'),
-        ),
         migrations.CreateModel(
-            name='IdempotencyRecord',
+            name='ProviderIdentity',
             fields=[
-                ('digest', models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ('request_digest', models.CharField(max_length=64)),
-                ('created_ids', models.JSONField(default=list)),
-                ('created_at', models.DateTimeField(auto_now_add=True, db_index=True)),
-                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='accounts.tenant')),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('subject', models.CharField(max_length=255)),
+                ('user', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='identity', to=settings.AUTH_USER_MODEL)),
+                ('provider', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='identities', to='accounts.identityprovider')),
             ],
         ),
-        migrations.AddField(
-            model_name='user',
-            name='tenant',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='users', to='accounts.tenant'),
+        migrations.AddConstraint(
+            model_name='role',
+            constraint=models.UniqueConstraint(models.F('tenant'), django.db.models.functions.text.Lower('name'), name='role_name_unique'),
         ),
         migrations.AddConstraint(
             model_name='membership',
             constraint=models.UniqueConstraint(fields=('user', 'role', 'origin'), name='membership_unique'),
+        ),
+        migrations.AddConstraint(
+            model_name='groupmapping',
+            constraint=models.UniqueConstraint(fields=('group', 'role'), name='group_mapping_unique'),
         ),
         migrations.AddIndex(
             model_name='genericrolegrant',
@@ -176,15 +215,15 @@ class Migration(migrations.Migration):
             unique_together={('group', 'permission', 'object_pk')},
         ),
         migrations.AddConstraint(
-            model_name='role',
-            constraint=models.UniqueConstraint(models.F('tenant'), django.db.models.functions.text.Lower('name'), name='role_name_unique'),
-        ),
-        migrations.AddConstraint(
             model_name='user',
             constraint=models.UniqueConstraint(models.F('tenant'), django.db.models.functions.text.Lower('username'), name='username_unique'),
         ),
         migrations.AddConstraint(
             model_name='user',
             constraint=models.UniqueConstraint(models.F('tenant'), django.db.models.functions.text.Lower('email'), condition=models.Q(('email', ''), _negated=True), name='email_unique'),
+        ),
+        migrations.AddConstraint(
+            model_name='provideridentity',
+            constraint=models.UniqueConstraint(fields=('provider', 'subject'), name='subject_unique'),
         ),
     ]
