@@ -6,3 +6,4 @@ from knowgate.settings.base import *
 from knowgate.settings.context import *
 from knowgate.settings.ingest import *
 from knowgate.settings.web import *
+from knowgate.settings.adapters import *
