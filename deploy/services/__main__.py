@@ -31,7 +31,9 @@ def run(command: Sequence[str]) -> int:
     ours = [server for server in servers if not server.process]
     try:
         start(servers)
-        return subprocess.call(command, env=os.environ | settings_of(servers))
+        # On a busy machine a healthy server can take longer than searches wait by default.
+        patience = {"KNOWGATE_ENGINE_TIMEOUT": "30"}
+        return subprocess.call(command, env=patience | dict(os.environ) | settings_of(servers))
     finally:
         for server in ours:
             server.stop()

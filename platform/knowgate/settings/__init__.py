@@ -3,6 +3,7 @@
 # isort: skip_file
 # ruff: noqa: F403
 from knowgate.settings.base import *
+from knowgate.settings.servers import *
 from knowgate.settings.context import *
 from knowgate.settings.ingest import *
 from knowgate.settings.web import *
