@@ -55,6 +55,7 @@ WHERE {_in_scope("target")}
 MATCH (target)-[:GOES_BY]->(name)<-[edge:REFERS_TO]-(source)
 WHERE {_in_scope("source")}
 RETURN source.id, target.id, name.hash, edge.kind
+ORDER BY source.id, target.id, name.hash
 LIMIT $limit
 """
 
@@ -68,7 +69,9 @@ RETURN hash, COUNT { (name)<-[:REFERS_TO]-() }
 MENTIONS_IN_SCOPE = f"""
 UNWIND $names AS hash
 MATCH (name:Name {{tenant: $tenant, hash: hash}})
-RETURN hash, COUNT {{ MATCH (name)<-[:REFERS_TO]-(source) WHERE {_in_scope("source")} RETURN source LIMIT $cap }}
+RETURN hash, COUNT {{
+    MATCH (name)<-[:REFERS_TO]-(source) WHERE {_in_scope("source")} RETURN source LIMIT $cap
+}}
 """
 
 REMOVE_DOCUMENTS = """

@@ -7,9 +7,8 @@ rebuilt its successor stands behind a second alias, and writes go to both.
 
 import hashlib
 import heapq
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
@@ -17,6 +16,7 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from elasticsearch import ApiError, BadRequestError, Elasticsearch, NotFoundError, TransportError, helpers
 
+from knowledge.index.analyzer import idf
 from knowledge.index.breaker import Breaker
 from knowledge.index.protocols import EngineUnavailable, Hit, IndexedDocument, Scope, Vectors
 
@@ -141,26 +141,33 @@ class ElasticsearchIndex:
             for index in self._aliases(tenant).values():
                 self.client.indices.delete(index=index, ignore_unavailable=True)
 
-    def begin_rebuild(self, tenant: UUID) -> None:
-        """From now on, also write to an empty index that has today's settings."""
-        with _translating_errors():
-            if abandoned := self._aliases(tenant).get(self._successor(tenant)):
-                self.client.indices.delete(index=abandoned)
-            self._create(tenant, self._successor(tenant))
-
-    def finish_rebuild(self, tenant: UUID) -> None:
-        """Switch searches to the new index and delete the old one, in one step."""
+    @contextmanager
+    def rebuilding(self, tenant: UUID) -> Iterator[None]:
+        """Writes during the block also fill a new index, which takes over when the block succeeds."""
         with _translating_errors():
             aliases = self._aliases(tenant)
-            if not (new := aliases.get(self._successor(tenant))):
-                return
-            actions: list[Json] = [
-                {"remove": {"index": new, "alias": self._successor(tenant)}},
-                {"add": {"index": new, "alias": self._live(tenant)}},
-            ]
-            if old := aliases.get(self._live(tenant)):
-                actions.append({"remove_index": {"index": old}})
-            self.client.indices.update_aliases(actions=actions)
+            if abandoned := aliases.get(self._successor(tenant)):
+                self.client.indices.delete(index=abandoned)
+            old = aliases.get(self._live(tenant))
+            new = self._create(tenant, self._successor(tenant)) if old else None
+        if not new:
+            yield
+            return
+        try:
+            yield
+        except BaseException:
+            with suppress(ApiError, TransportError):
+                self.client.indices.delete(index=new)
+            raise
+        with _translating_errors():
+            # One step, which fails as a whole if a later rebuild has deleted the new index.
+            self.client.indices.update_aliases(
+                actions=[
+                    {"remove": {"index": new, "alias": self._successor(tenant)}},
+                    {"add": {"index": new, "alias": self._live(tenant)}},
+                    {"remove_index": {"index": old}},
+                ]
+            )
 
     def _live(self, tenant: UUID) -> str:
         return f"{self.options.prefix}-{tenant.hex}"
@@ -261,7 +268,7 @@ class ElasticsearchIndex:
     def _most_telling(self, scope: Scope, weights: Mapping[str, float]) -> dict[str, float]:
         total, counts = self.term_counts(scope, weights)
         known = (term for term in weights if counts[term])
-        best = heapq.nlargest(MAX_QUERY_TERMS, known, key=lambda t: weights[t] * _idf(total, counts[t]))
+        best = heapq.nlargest(MAX_QUERY_TERMS, known, key=lambda t: weights[t] * idf(total, counts[t]))
         return {term: weights[term] for term in best}
 
     def _with_private_idf(self, scope: Scope, weights: Mapping[str, float]) -> dict[str, float]:
@@ -269,7 +276,7 @@ class ElasticsearchIndex:
         private_total, private = self._count(scope.tenant, weights, _in_scope(scope))
         shared_total, shared = self._count(scope.tenant, weights, None)
         return {
-            term: weight * _idf(private_total, private[term]) / _idf(shared_total, shared[term])
+            term: weight * idf(private_total, private[term]) / idf(shared_total, shared[term])
             for term, weight in weights.items()
         }
 
@@ -335,10 +342,6 @@ def _term(term: str) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
-
-
-def _idf(total: int, count: int) -> float:
-    return math.log(1 + (total - count + 0.5) / (count + 0.5))
 
 
 def _any_of(field: str, ids: Collection[int]) -> Json:
