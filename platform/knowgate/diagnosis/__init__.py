@@ -1,0 +1,37 @@
+"""What `knowgate doctor` checks. No finding quotes a password or a document."""
+
+from collections.abc import Iterator
+
+from django.conf import settings
+
+from knowgate.diagnosis import installation, servers
+from knowgate.diagnosis.finding import Finding
+
+
+def server_findings() -> Iterator[Finding]:
+    """Whether each place that holds data can be reached and used."""
+    yield servers.database()
+    yield servers.storage()
+    if settings.ELASTICSEARCH:
+        yield servers.elasticsearch()
+    if settings.NEO4J:
+        yield servers.neo4j()
+
+
+def all_findings() -> Iterator[Finding]:
+    reached = list(server_findings())
+    yield from reached
+    if settings.BROKER_URL:
+        yield from servers.celery()
+    down = {found.part for found in reached if found.remedy}
+    if servers.DATABASE in down:
+        return
+    yield (records := installation.records())
+    if records.remedy:
+        return
+    if servers.STORAGE not in down:
+        yield installation.originals()
+    if down.isdisjoint([servers.ELASTICSEARCH, servers.NEO4J]):
+        yield from installation.indexes()
+    yield from installation.jobs()
+    yield from installation.embedding_models()

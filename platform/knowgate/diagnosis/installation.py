@@ -1,0 +1,117 @@
+"""Whether the records, originals, indexes, jobs and models fit together."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.db import connection, connections
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Count
+from django.utils import timezone
+
+from accounts.models import Tenant
+from inference.embedder import get_embedder
+from inference.runtime import ModelUnavailable
+from jobs.models import Job
+from knowgate.diagnosis.finding import Finding
+from knowledge.index.engines import graph_store, keyword_index, vector_index
+from knowledge.index.protocols import Engine, EngineUnavailable
+from knowledge.index.rebuild import missing_documents
+from knowledge.models import KnowledgeBase, Version
+
+SAMPLED_ORIGINALS = 50
+STALLED_AFTER = timedelta(minutes=1)
+
+
+def records() -> Finding:
+    has_tenants = Tenant._meta.db_table in connection.introspection.table_names() and Tenant.objects.exists()
+    if not has_tenants:
+        left_behind = (
+            connection.vendor != "sqlite" and Path(settings.EMBEDDED_DATABASES["default"]["NAME"]).exists()
+        )
+        remedy = (
+            f"Run `knowgate move` to bring those in {settings.HOME}."
+            if left_behind
+            else "Run `knowgate init`."
+        )
+        return Finding("Records", "There are no tenants.", remedy)
+    for alias in settings.DATABASES:
+        executor = MigrationExecutor(connections[alias])
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            return Finding(
+                "Records", "The tables are an older version's.", f"Run `knowgate migrate --database {alias}`."
+            )
+    return Finding("Records", f"Tenants: {Tenant.objects.count():,}")
+
+
+def originals() -> Finding:
+    # Ids are random, so the first few are a fair sample.
+    names = Version.objects.exclude(file="").order_by("id").values_list("file", flat=True)[:SAMPLED_ORIGINALS]
+    missing = sum(not default_storage.exists(name) for name in names)
+    remedy = "Give every process the same volume or bucket. `knowgate move` copies local originals to S3."
+    return Finding(
+        "Originals", f"{len(names) - missing} of a sample of {len(names)} found", remedy if missing else ""
+    )
+
+
+def indexes() -> Iterator[Finding]:
+    for part, engine in (
+        ("Keywords", keyword_index()),
+        ("Vectors", vector_index()),
+        ("Graph", graph_store()),
+    ):
+        problems = [
+            found for tenant in Tenant.objects.order_by("slug") if (found := _gap(part, engine, tenant))
+        ]
+        yield from problems or [Finding(part, f"{type(engine).__name__} has every indexed document")]
+
+
+def _gap(part: str, engine: Engine, tenant: Tenant) -> Finding | None:
+    reindex = f"knowgate reindex --tenant {tenant.slug}"
+    try:
+        missing = missing_documents(engine, tenant.id)
+    except EngineUnavailable as error:
+        return Finding(part, str(error), f"Run `{reindex} --drop`.")
+    return (
+        Finding(part, f"Documents of {tenant.slug} missing: {len(missing):,}", f"Run `{reindex}`.")
+        if missing
+        else None
+    )
+
+
+def jobs() -> Iterator[Finding]:
+    now = timezone.now()
+    due = Job.objects.filter(state=Job.State.QUEUED, run_at__lte=now)
+    running = Job.objects.filter(state=Job.State.RUNNING)
+    long_ago = now - STALLED_AFTER
+    waiting_long = (
+        due.filter(run_at__lt=long_ago).exists() or running.filter(leased_until__lt=long_ago).exists()
+    )
+    if waiting_long and not running.filter(leased_until__gte=now).exists():
+        worker = (
+            "Celery's worker and scheduler"
+            if settings.BROKER_URL
+            else "`knowgate serve` or `knowgate worker`"
+        )
+        yield Finding("Jobs", "Jobs are due, and nothing runs them.", f"Start {worker}.")
+    else:
+        yield Finding("Jobs", f"{due.count():,} due, {running.count():,} running")
+    retrying = Job.objects.filter(state=Job.State.QUEUED).exclude(error="")
+    for kind, error, count in retrying.values_list("kind", "error").annotate(Count("id")):
+        remedy = "The worker's log has the cause. They go on by themselves once it is mended."
+        yield Finding("Jobs", f"{count:,} of kind {kind} wait for another try: {error}", remedy)
+
+
+def embedding_models() -> Iterator[Finding]:
+    for name in sorted(
+        set(KnowledgeBase.objects.values_list("vector_space", flat=True)) or {settings.EMBEDDING_MODEL}
+    ):
+        try:
+            width = len(get_embedder(name).embed_query("probe"))
+        except ModelUnavailable as error:
+            remedy = "Allow its first download, or copy KNOWGATE_MODEL_DIR from a machine that has it."
+            yield Finding("Embedding model", str(error), remedy)
+        else:
+            yield Finding("Embedding model", f"{name}, {width} dimensions")
