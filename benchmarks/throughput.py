@@ -1,0 +1,149 @@
+"""Searches a second over HTTP with many clients at once, on the stack that the KNOWGATE_* variables select.
+
+    python benchmarks/throughput.py DIR [--clients 32] [--seconds 30] [--workers 2]
+
+DIR has the BEIR layout. Its corpus goes into a new tenant, so give it servers that hold nothing else.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+KNOWGATE = [sys.executable, str(Path(__file__).parents[1] / "manage.py")]
+SWITCHES = ("DATABASE", "ELASTICSEARCH", "NEO4J", "BROKER")
+
+
+class Client:
+    """One kept-alive connection. The standard library's takes the least CPU away from the server."""
+
+    def __init__(self, port: int, key: str = "") -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
+        self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+
+    def call(self, path: str, body: Any = None) -> Any:
+        method, content = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        try:
+            self.connection.request(method, path, content, self.headers)
+            response = self.connection.getresponse()
+            answer = response.read()
+        except (OSError, http.client.HTTPException):
+            self.connection.close()
+            raise
+        if response.status >= 400:
+            raise http.client.HTTPException(f"{response.status} from {path}")
+        return json.loads(answer)
+
+
+@contextmanager
+def serving(environment: dict[str, str], workers: int) -> Iterator[int]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [*KNOWGATE, "serve", "--port", str(port), "--workers", str(workers)]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError, http.client.HTTPException):
+                    Client(port).call("/readyz")
+                    break
+                time.sleep(0.5)
+            yield port
+        finally:
+            server.terminate()
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def load(client: Client, corpus: Sequence[dict[str, Any]]) -> None:
+    collection = client.call("/api/v1/collections", {"name": "Corpus"})["id"]
+    documents = [
+        {"collection": collection, "title": row.get("title") or row["_id"], "text": row["text"]}
+        for row in corpus
+    ]
+    for start in range(0, len(documents), 500):
+        client.call("/api/v1/documents/bulk", {"documents": documents[start : start + 500]})
+    while any(client.call(f"/api/v1/documents?status={s}")["results"] for s in ("queued", "processing")):
+        time.sleep(1)
+
+
+def measure(
+    port: int, key: str, path: str, queries: Sequence[str], clients: int, seconds: float
+) -> dict[str, Any]:
+    started = time.perf_counter()
+
+    def ask_until_time_is_up(number: int) -> list[tuple[float, str]]:
+        client, results = Client(port, key), []
+        for query in cycle(queries[number::clients] or queries):
+            if (asked := time.perf_counter()) > started + seconds:
+                break
+            try:
+                outcome = "degraded" if client.call(path, {"query": query}).get("degraded") else "ok"
+            except (OSError, http.client.HTTPException) as error:
+                outcome = repr(error)
+            results.append((time.perf_counter() - asked, outcome))
+        return results
+
+    with ThreadPoolExecutor(clients) as pool:
+        results = [result for share in pool.map(ask_until_time_is_up, range(clients)) for result in share]
+    outcomes = Counter(outcome for _, outcome in results)
+    percentiles = statistics.quantiles([1000 * took for took, _ in results], n=100, method="inclusive")
+    return {
+        "call": path,
+        "clients": clients,
+        "requests": len(results),
+        "per_second": round(outcomes.pop("ok", 0) / (time.perf_counter() - started), 1),
+        "median_ms": round(percentiles[49]),
+        "p99_ms": round(percentiles[98]),
+        "errors": dict(outcomes),
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--workers", type=int, default=2)
+    arguments = parser.parse_args()
+    corpus = read_lines(arguments.data / "corpus.jsonl")
+    queries = [row["text"] for row in read_lines(arguments.data / "queries.jsonl")]
+    servers = [name for name in SWITCHES if os.environ.get(f"KNOWGATE_{name}_URL")]
+    print(json.dumps({"documents": len(corpus), "servers": servers}), flush=True)
+
+    failed = False
+    with tempfile.TemporaryDirectory() as home:
+        environment = os.environ | {"KNOWGATE_HOME": home}
+        init = [*KNOWGATE, "init", "--tenant", f"throughput-{uuid4().hex[:8]}", "--admin", "admin", "--json"]
+        key = json.loads(subprocess.check_output(init, env=environment))["api_key"]
+        with serving(environment, arguments.workers) as port:
+            load(Client(port, key), corpus)
+            # Models load, and Java compiles its hot paths.
+            measure(port, key, "/api/v1/search", queries, 4, arguments.seconds)
+            for path in ("/api/v1/search", "/api/v1/context"):
+                for clients in (1, arguments.clients):
+                    figures = measure(port, key, path, queries, clients, arguments.seconds)
+                    print(json.dumps(figures), flush=True)
+                    failed |= bool(figures["errors"])
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
