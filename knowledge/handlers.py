@@ -10,7 +10,8 @@ from accounts.errors import Conflict
 from inference.runtime import ModelUnavailable
 from jobs.registry import Payload, RetryLater, batch_handler, handler, periodic
 from knowledge.access.sets import INDEX_JOB, mark_unindexed
-from knowledge.documents.revising import ERASE_FILES_JOB
+from knowledge.documents.revising import COMPACT_JOB, ERASE_FILES_JOB
+from knowledge.index.compaction import compact_keyword_index, truncate_write_ahead_log
 from knowledge.documents.versions import BUILD_JOB, START_JOB
 from knowledge.index.indexing import index_next_batch
 from knowledge.index.protocols import EngineUnavailable
@@ -58,6 +59,15 @@ def start_version(payload: Payload) -> None:
 def erase_files(payload: Payload) -> None:
     for name in payload["files"]:
         default_storage.delete(name)
+    truncate_write_ahead_log()
+
+
+@handler(COMPACT_JOB, max_attempts=None)
+def compact(payload: Payload) -> None:
+    try:
+        compact_keyword_index(UUID(payload["tenant"]))
+    except EngineUnavailable as error:
+        raise RetryLater(str(error)) from error
 
 
 @handler(APPLY_RULE_JOB, max_attempts=None)

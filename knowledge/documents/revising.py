@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +17,7 @@ from accounts.audit import audit_change
 from accounts.errors import Conflict, Forbidden, Invalid
 from accounts.levels import Capability, label_of
 from accounts.roles import roles_named
+from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.checks import access_collection, access_document, changing_knowledge, require
 from knowledge.access.grants import creator_grant, grants_write, stored_grants
@@ -31,9 +33,12 @@ from knowledge.documents.versions import (
     version_new,
     version_save,
 )
-from knowledge.models import Document, Need, Pin, Relation, SourceFile, Version
+from knowledge.models import Document, Need, Passage, Pin, Relation, SourceFile, Version
 
 ERASE_FILES_JOB = "knowledge.erase_files"
+COMPACT_JOB = "knowledge.compact"
+_PASSAGES_PER_SECOND_OF_WAIT = 100
+_MAX_COMPACTION_WAIT_SECONDS = 3600
 
 # Sent inside the transaction, so that the apps above can erase what they derived from the document.
 document_erased = Signal()
@@ -194,8 +199,9 @@ def document_delete(*, actor: Actor, document_id: UUID) -> None:
 
 def document_erase(document: Document) -> None:
     """The text leaves SQL now, and storage and the indexes by jobs. The caller has checked the right."""
-    if files := list(document.versions.exclude(file="").values_list("file", flat=True)):
-        enqueue(ERASE_FILES_JOB, {"files": files})
+    files = list(document.versions.exclude(file="").values_list("file", flat=True))
+    enqueue(ERASE_FILES_JOB, {"files": files})
+    _request_compaction(document.tenant_id)
     predecessor_id = document.supersedes_id
     document.title, document.external_id, document.metadata = "", None, {}
     document.serving_version = document.latest_version = document.supersedes = document.owner = None
@@ -206,3 +212,13 @@ def document_erase(document: Document) -> None:
     SourceFile.objects.filter(document=document, is_gone=True).delete()
     supersession_refresh(predecessor_id)
     document_erased.send(Document, document=document)
+
+
+def _request_compaction(tenant_id: UUID) -> None:
+    """It rewrites the tenant's keyword index, so a larger tenant gathers deletions for longer."""
+    lane = f"compact:{tenant_id}"
+    # The update locks a waiting job, so that it cannot start before this deletion is visible.
+    if not Job.objects.filter(lane=lane, state=Job.State.QUEUED).update(priority=0):
+        passages = Passage.objects.filter(document__tenant=tenant_id).count()
+        wait = timedelta(seconds=min(passages // _PASSAGES_PER_SECOND_OF_WAIT, _MAX_COMPACTION_WAIT_SECONDS))
+        enqueue(COMPACT_JOB, {"tenant": str(tenant_id)}, lane=lane, run_at=timezone.now() + wait)

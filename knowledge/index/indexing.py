@@ -23,6 +23,15 @@ def index_next_batch(tenant_id: UUID) -> None:
     documents = _next_batch(tenant_id)
     if not documents:
         return
+    upcoming, built = upcoming_versions(documents)
+    contents = indexed_documents(documents, KnowledgeBase.of(tenant_id).vector_space, upcoming)
+    for engine in all_engines():
+        engine.replace(tenant_id, contents)
+    _record(tenant_id, documents, upcoming, built)
+
+
+def upcoming_versions(documents: Sequence[Document]) -> tuple[dict[int, UUID], list[UUID]]:
+    """By document, the version that is due to take over. And every version that is built."""
     versions = defaultdict(list)
     for version in Version.objects.filter(document__in=documents, built=True):
         versions[version.document_id].append(version)
@@ -32,10 +41,7 @@ def index_next_batch(tenant_id: UUID) -> None:
         for document in documents
         if (version := due[document.id]) and version.id != document.serving_version_id
     }
-    contents = indexed_documents(documents, KnowledgeBase.of(tenant_id).vector_space, upcoming)
-    for engine in all_engines():
-        engine.replace(tenant_id, contents)
-    _record(tenant_id, documents, upcoming, [version.id for built in versions.values() for version in built])
+    return upcoming, [version.id for built in versions.values() for version in built]
 
 
 def _unindexed(tenant_id: UUID) -> QuerySet[Document]:

@@ -37,8 +37,9 @@ class DocumentWriter:
         self.source = source
 
     def adopt(self, entry: SourceFile) -> None:
-        """A document that was uploaded under this path, or by an earlier source, carries on."""
-        unclaimed = self.source.collection.documents.filter(external_id=entry.path, source_file=None)
+        """A document that was uploaded under this path, or by `knowgate ingest` of the folder, carries on."""
+        names = [entry.path, f"{posixpath.basename(self.source.location)}/{entry.path}"]
+        unclaimed = self.source.collection.documents.filter(external_id__in=names, source_file=None)
         if document := unclaimed.select_related("latest_version").first():
             entry.document = document
             entry.sha256 = document.latest_version.sha256 if document.latest_version else ""

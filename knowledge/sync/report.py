@@ -8,7 +8,18 @@ from accounts.inputs import Input
 from knowledge.documents.views import Failure
 
 Action = Literal[
-    "new", "changed", "moved", "removed", "restored", "access", "retried", "unchanged", "skipped", "denied"
+    "new",
+    "changed",
+    "moved",
+    "removed",
+    "restored",
+    "access",
+    "retried",
+    "unchanged",
+    "skipped",
+    "denied",
+    "failed",
+    "warning",
 ]
 
 

@@ -86,7 +86,7 @@ def source_create(*, actor: Actor, data: NewSource) -> Source:
     return source
 
 
-def source_for_operator(*, actor: Actor, data: NewSource, save: bool = True) -> Source:
+def source_for_operator(*, actor: Actor, data: NewSource) -> Source:
     """Finds or makes a source at any location. Only for commands, whose user can read the server anyway."""
     with changing_knowledge(actor):
         collection = _syncable(actor, data.collection)
@@ -96,11 +96,10 @@ def source_for_operator(*, actor: Actor, data: NewSource, save: bool = True) -> 
             "location": normal_location(data.location),
         }
         source = Source.objects.filter(**key).first() or Source(**key)
-        source.set_by_operator, source.runs_as_id = True, actor.user_id
+        source.set_by_operator = True
         if data.given("interval_minutes"):
             source.interval_minutes = data.interval_minutes
-        if save:
-            _save(actor, source, "source.create" if source._state.adding else "source.update")
+        _save(actor, source, "source.create" if source._state.adding else "source.update")
     return source
 
 
@@ -161,8 +160,9 @@ def request_due_syncs() -> None:
         request_sync(source_id, SyncOptions())
 
 
-def plan_sync(source: Source, options: SyncOptions) -> SyncReport:
-    return _attempt(source, options, lambda done, total: None, dry_run=True)
+def plan_sync(source: Source, options: SyncOptions, actor: Actor | None = None) -> SyncReport:
+    """With an actor who has been checked, the source and its collection need not be stored."""
+    return _attempt(source, options, lambda done, total: None, dry_run=True, actor=actor)
 
 
 def run_sync(
@@ -192,9 +192,11 @@ def run_sync(
     return report
 
 
-def _attempt(source: Source, options: SyncOptions, progress: Progress, *, dry_run: bool) -> SyncReport:
+def _attempt(
+    source: Source, options: SyncOptions, progress: Progress, *, dry_run: bool, actor: Actor | None = None
+) -> SyncReport:
     try:
-        actor = _actor_of(source)
+        actor = actor or _actor_of(source)
         # Again on each run: the roots may have changed, or a link may stand where the folder was.
         location = source.location if source.set_by_operator else allowed_location(actor, source.location)
         store = store_at(location, never=Path(settings.MEDIA_ROOT).parent)

@@ -13,7 +13,7 @@ from knowgate.api.paging import Page, Paging, page_from, paginate
 from knowgate.api.routing import Request, Router
 from knowledge.access.grants import grant_warnings, resolve_grants
 from knowledge.documents import reading, revising, upload
-from knowledge.documents.inputs import DocumentChanges, DocumentFields, DocumentFilters, NewText
+from knowledge.documents.inputs import DocumentChanges, DocumentFields, DocumentFilters, NewFile, NewText
 from knowledge.documents.views import DocumentView, VersionView, document_get, document_views, version_view
 from knowledge.models import Document
 
@@ -68,7 +68,7 @@ def list_documents(request: Request, query: Query[DocumentQuery]) -> Any:
 def create_document(request: Request) -> DocumentView:
     """Stores the text or file at once, and makes it searchable in the background. Poll its `status`."""
     if request.content_type == "multipart/form-data":
-        data, file = uploads.read_file(request)
+        data, file = uploads.read_form(request, NewFile)
         return _changed(request, upload.document_add_file(actor=request.auth, data=data, upload=file), data)
     item = uploads.read_text(request)
     return _changed(request, upload.documents_add_text(actor=request.auth, items=[item])[0], item)
@@ -124,6 +124,22 @@ def download_original(request: Request, document_id: UUID, which: Query[WhichVer
 def list_versions(request: Request, document_id: UUID, paging: Query[Paging]) -> Any:
     versions = reading.version_list(actor=request.auth, document_id=document_id)
     return paginate(request, paging, versions, partial(version_view, request.auth))
+
+
+@router.post(
+    "/documents/{document_id}/versions",
+    response={202: DocumentView},
+    openapi_extra=uploads.form_body_schema(DocumentFields),
+)
+@idempotent(lambda request, document_id, _: _read(request, document_id))
+def create_version(request: Request, document_id: UUID) -> DocumentView:
+    """A file becomes the next version. For text, PATCH the document."""
+    fields, file = uploads.read_form(request, DocumentFields)
+    changes = DocumentChanges(**fields.model_dump(exclude_unset=True))
+    document = revising.document_add_version(
+        actor=request.auth, document_id=document_id, upload=file, changes=changes
+    )
+    return _changed(request, document, fields)
 
 
 @router.post("/documents/{document_id}/versions/{number}/restore", response={202: DocumentView})

@@ -1,4 +1,4 @@
-"""Reading POST /documents, which takes either JSON or a form with a file."""
+"""Request bodies that ninja does not read for us: a form with a file, JSON in its place, or none."""
 
 import json
 from typing import Any, TypeVar
@@ -16,25 +16,33 @@ Body = TypeVar("Body", bound=BaseModel)
 _JSON_IN_FORMS = ("grants", "metadata")
 
 
-def request_body_schema() -> dict[str, Any]:
-    """The bulk route puts NewText and its parts into the schema's components."""
-    form = NewFile.model_json_schema(ref_template="#/components/schemas/{model}")
-    del form["$defs"]
-    form["properties"] |= {name: {"type": "string", "description": "As JSON."} for name in _JSON_IN_FORMS}
+def form_body_schema(fields: type[BaseModel]) -> dict[str, Any]:
+    form = fields.model_json_schema(ref_template="#/components/schemas/{model}")
+    form.pop("$defs", None)
+    for name in form["properties"].keys() & _JSON_IN_FORMS:
+        form["properties"][name] = {"type": "string", "description": "As JSON."}
     form["properties"]["file"] = {"type": "string", "format": "binary"}
-    form["required"].append("file")
-    content = {
-        "application/json": {"schema": {"$ref": "#/components/schemas/NewText"}},
-        "multipart/form-data": {"schema": form},
-    }
-    return {"requestBody": {"required": True, "content": content}}
+    form.setdefault("required", []).append("file")
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
+
+
+def request_body_schema() -> dict[str, Any]:
+    """Of POST /documents. The bulk route puts NewText and its parts into the schema's components."""
+    schema = form_body_schema(NewFile)
+    as_json = {"application/json": {"schema": {"$ref": "#/components/schemas/NewText"}}}
+    schema["requestBody"]["content"] = as_json | schema["requestBody"]["content"]
+    return schema
+
+
+def read_optional_body(request: HttpRequest, model: type[Body]) -> Body:
+    return _validated(model, _json(request.body or "{}", "The body"))
 
 
 def read_text(request: HttpRequest) -> NewText:
     return _validated(NewText, _json(request.body, "The body"))
 
 
-def read_file(request: HttpRequest) -> tuple[NewFile, UploadedFile]:
+def read_form(request: HttpRequest, model: type[Body]) -> tuple[Body, UploadedFile]:
     uploads = request.FILES.getlist("file")
     if len(uploads) != 1 or len(request.FILES) != 1:
         raise Invalid("Send exactly one file, in the field `file`.")
@@ -44,7 +52,7 @@ def read_file(request: HttpRequest) -> tuple[NewFile, UploadedFile]:
         for name, value in request.POST.dict().items()
         if value
     }
-    return _validated(NewFile, fields), uploads[0]
+    return _validated(model, fields), uploads[0]
 
 
 def _json(text: Any, what: str) -> Any:

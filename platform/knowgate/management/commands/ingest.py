@@ -19,6 +19,8 @@ from knowledge.documents.upload import document_add_file
 from knowledge.documents.versions import file_digest
 from knowledge.documents.views import document_views
 from knowledge.models import Collection, Document, Need, Version
+from knowledge.sync.access import is_access_file
+from knowledge.sync.stores import is_housekeeping
 
 
 class Command(KnowgateCommand):
@@ -102,8 +104,9 @@ def _walk(given: Path) -> Iterator[tuple[str, Path]]:
         return
     for path in sorted(given.rglob("*")):
         relative = path.relative_to(given)
-        # Hidden files, and the lock files of Microsoft Office.
-        if path.is_file() and not any(part.startswith((".", "~$")) for part in relative.parts):
+        if is_access_file(path.name):
+            raise CommandError(f"{path} sets access, which only `knowgate sync` applies. Use that.")
+        if path.is_file() and not any(map(is_housekeeping, relative.parts)):
             yield f"{given.resolve().name}/{relative.as_posix()}", path
 
 

@@ -1,0 +1,56 @@
+"""Removes what deletion leaves behind in files: Tantivy's terms, and SQLite's write-ahead log."""
+
+from uuid import UUID, uuid5
+
+from django.db import connection
+from filelock import FileLock
+
+from jobs.registry import RetryLater
+from knowledge.index.contents import indexed_documents
+from knowledge.index.engines import keyword_index
+from knowledge.index.indexing import BATCH_DOCUMENTS, upcoming_versions
+from knowledge.index.tantivy import TantivyIndex
+from knowledge.models import Document, KnowledgeBase
+
+_CATALOGUES = (".managed.json", "meta.json")
+
+
+def truncate_write_ahead_log() -> None:
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            raise RetryLater("A long read holds the write-ahead log.")
+
+
+def compact_keyword_index(tenant_id: UUID) -> None:
+    """Tantivy only marks a passage as deleted, and its Python API cannot force a merge. So it is written anew."""
+    index = keyword_index()
+    if not isinstance(index, TantivyIndex) or not (live := index.folder(tenant_id)).exists():
+        return
+    scratch_id = uuid5(tenant_id, "compaction")
+    with FileLock(f"{live}.lock"):  # Indexing waits. Searches go on.
+        index.drop(scratch_id)
+        try:
+            _fill(index, tenant_id, scratch_id)
+            fresh = {path.name: path for path in index.folder(scratch_id).iterdir() if path.suffix != ".lock"}
+            # Segments have unique names, and meta.json says which count. Replacing it is the switch.
+            for name in [*(fresh.keys() - set(_CATALOGUES)), *_CATALOGUES]:
+                fresh[name].replace(live / name)
+            for path in live.iterdir():
+                if path.name not in fresh and path.suffix != ".lock":
+                    path.unlink()
+        finally:
+            index.drop(scratch_id)
+
+
+def _fill(index: TantivyIndex, tenant_id: UUID, scratch_id: UUID) -> None:
+    documents = Document.objects.filter(tenant=tenant_id, deleted_at=None).select_related("collection")
+    index.replace(scratch_id, [])
+    last_id = 0
+    while batch := list(documents.filter(id__gt=last_id).order_by("id")[:BATCH_DOCUMENTS]):
+        # The indexing job may have written a version already that it has not yet recorded as serving.
+        upcoming, _ = upcoming_versions(batch)
+        space = KnowledgeBase.of(tenant_id).vector_space
+        index.replace(scratch_id, indexed_documents(batch, space, upcoming))
+        last_id = batch[-1].id

@@ -1,0 +1,68 @@
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from accounts.actor import Actor
+from accounts.errors import Invalid
+from knowgate.management.base import KnowgateCommand, add_actor_arguments, chosen_actor
+from knowgate.management.waiting import wait_until_indexed
+from knowledge.access.checks import access_collection
+from knowledge.imports.faqs import faqs_import
+from knowledge.imports.records import ImportResult
+from knowledge.imports.users import users_import
+from knowledge.models import Document, Version
+
+
+class Command(KnowgateCommand):
+    help = "Import users with their roles, or FAQ pairs, from a CSV or XLSX file. All rows or none."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("what", choices=["users", "faqs"])
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--collection", metavar="NAME", help="where FAQs go")
+        parser.add_argument("--dry-run", action="store_true", help="check every row, and change nothing")
+        parser.add_argument("--json", action="store_true")
+        add_actor_arguments(parser, required=False)
+
+    def handle(self, **options: Any) -> None:
+        if (options["what"] == "faqs") != bool(options["collection"]):
+            raise CommandError("FAQs need --collection, and users take none.")
+        actor = chosen_actor(options)
+        try:
+            result = _import(actor, options["file"], options["collection"], options["dry_run"])
+        except OSError as error:
+            raise CommandError(f"{options['file']} cannot be read: {error.strerror}.") from error
+        except Invalid as error:
+            if error.code != "invalid_rows":
+                raise
+            rows = "".join(
+                f"\n  Row {problem['row']}: {problem['detail']}" for problem in error.extra["errors"]
+            )
+            raise CommandError(f"Nothing was imported.{rows}") from error
+        if options["collection"] and not result.dry_run:
+            pending = access_collection(actor, options["collection"]).documents.filter(
+                type=Document.Type.FAQ,
+                latest_version__status__in=[Version.Status.QUEUED, Version.Status.PROCESSING],
+            )
+            with self.progress() as progress:
+                wait_until_indexed(list(pending), progress)
+        if options["json"]:
+            self.stdout.write(json.dumps(asdict(result)))
+            return
+        if result.ignored_columns:
+            self.console.print(f"Ignored columns: {', '.join(result.ignored_columns)}", style="yellow")
+        counts = f"{result.created} created, {result.updated} updated, {result.unchanged} unchanged."
+        self.console.print(f"Dry run: {counts} Nothing was changed." if result.dry_run else counts)
+
+
+def _import(actor: Actor, path: Path, collection: str | None, dry_run: bool) -> ImportResult:
+    with path.open("rb") as file:
+        if collection:
+            return faqs_import(
+                actor=actor, collection=collection, file=file, filename=path.name, dry_run=dry_run
+            )
+        return users_import(actor=actor, file=file, filename=path.name, dry_run=dry_run)
