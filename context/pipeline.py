@@ -20,6 +20,7 @@ from context.rendering import Rendered, in_reading_order, render
 from context.request import ContextRequest
 from context.result import Citation, Context, LayerSize, SectionSize
 from context.sections import HISTORY, LAYERS, PROJECT, QUESTION, RECALLED
+from jobs.timing import timed
 from knowledge.access.checks import access_project
 from knowledge.models import Project
 from knowledge.sensitivity.masking import mask
@@ -88,7 +89,8 @@ def draft_gather(actor: Actor, request: ContextRequest, budget: Budget | None = 
     draft = draft_start(actor, request, budget)
     for path in settings.CONTEXT_STAGES:
         stage: Stage = import_string(path)
-        draft = stage(draft)
+        with timed("context", path.rpartition(".")[2]):
+            draft = stage(draft)
     return draft
 
 
@@ -164,6 +166,7 @@ def _record_on_thread(draft: Draft, sources: frozenset[Source], *, reply_is_ours
         schedule_upkeep(thread.id)
 
 
+@timed("context", "pack")
 def draft_serve(draft: Draft, *, action: str = "context") -> Served:
     budget = draft.budget
     packing = pack(draft.candidates, budget, whole_conversation=draft.whole_conversation)

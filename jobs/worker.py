@@ -11,6 +11,7 @@ from django.db import connections
 from jobs import queue
 from jobs.apps import discover_handlers
 from jobs.registry import HANDLERS, RetryLater
+from jobs.timing import timed
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def run_next() -> bool:
         return False
     kind, lease = jobs[0].kind, jobs[0].lease
     try:
-        with repeating(lambda: queue.extend(lease), settings.JOB_LEASE_SECONDS / 3):
+        with repeating(lambda: queue.extend(lease), settings.JOB_LEASE_SECONDS / 3), timed("job", kind):
             HANDLERS[kind].run([job.payload for job in jobs])
     except RetryLater as reason:
         logger.warning("Job %s waits: %s", kind, reason)

@@ -1,12 +1,14 @@
-from accounts.models.audit import AuditEvent, ChangeEvent, QueryText, ReadEvent
+from accounts.models.audit import AuditEvent, ChangeEvent, ChangeSeal, QueryText, ReadEvent, ReadSeal, Seal
 from accounts.models.identity import GenericRoleGrant, Membership, Role, Tenant, User
 from accounts.models.keys import ApiKey, IdempotencyRecord
 from accounts.models.providers import GroupMapping, IdentityProvider, ProviderIdentity
+from accounts.models.retention import Retention
 
 __all__ = [
     "ApiKey",
     "AuditEvent",
     "ChangeEvent",
+    "ChangeSeal",
     "GenericRoleGrant",
     "GroupMapping",
     "IdempotencyRecord",
@@ -15,7 +17,10 @@ __all__ = [
     "ProviderIdentity",
     "QueryText",
     "ReadEvent",
+    "ReadSeal",
+    "Retention",
     "Role",
+    "Seal",
     "Tenant",
     "User",
 ]

@@ -19,10 +19,15 @@ class AuditEvent(models.Model):
     documents = models.JSONField(default=list)
     # Ids, labels and counts only: auditors may have no right to any text.
     detail = models.JSONField(default=dict)
+    # The number of the seal that covers this row. Nothing else in a row may ever change.
+    seal = models.BigIntegerField(null=True)
 
     class Meta:
         abstract = True
-        indexes = [models.Index(fields=["tenant_id", "at"], name="%(class)s_by_time")]
+        indexes = [
+            models.Index(fields=["tenant_id", "at"], name="%(class)s_by_time"),
+            models.Index(fields=["seal", "tenant_id"], name="%(class)s_by_seal"),
+        ]
 
 
 class ChangeEvent(AuditEvent):
@@ -39,3 +44,29 @@ class QueryText(models.Model):
     user_id = models.UUIDField(null=True)
     at = models.DateTimeField(default=timezone.now)
     text = models.TextField()
+
+
+class Seal(models.Model):
+    """One link of a tenant's hash chain over a log. It lies in the same database as its rows."""
+
+    tenant_id = models.UUIDField()
+    number = models.BigIntegerField()
+    at = models.DateTimeField()
+    rows = models.IntegerField()
+    rows_digest = models.CharField(max_length=64)
+    previous = models.CharField(max_length=64, blank=True)
+    digest = models.CharField(max_length=64)
+    # Signed when retention has removed the rows up to and including this seal's.
+    expiry = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["tenant_id", "number"], name="%(class)s_unique")]
+
+
+class ChangeSeal(Seal):
+    pass
+
+
+class ReadSeal(Seal):
+    pass

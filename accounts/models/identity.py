@@ -12,6 +12,8 @@ class Tenant(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=254)
+    # False for one that exists for a measurement, or is being erased. Nobody is offered those.
+    listed = models.BooleanField(default=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

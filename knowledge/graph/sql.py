@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from knowledge.index.protocols import EdgeKind, IndexedDocument, Link, Scope
+from knowledge.index.protocols import EdgeKind, Holding, IndexedDocument, Link, Scope
 from knowledge.models import Document, Edge
 
 _TABLE = Edge._meta.db_table
@@ -52,6 +52,9 @@ class SqlGraph:
 
     def document_ids(self, tenant: UUID) -> set[int]:
         return set(self._edges(tenant).values_list("document", flat=True).distinct())
+
+    def holdings(self, tenant: UUID) -> set[Holding]:
+        return set(map(Holding._make, self._edges(tenant).values_list("document", "access_set", "name")))
 
     def drop(self, tenant: UUID) -> None:
         self._edges(tenant).delete()

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, QuerySet
 
+from jobs.timing import timed
 from knowledge.access.sets import document_save, request_indexing
 from knowledge.documents.editing import supersession_refresh
 from knowledge.documents.versions import FOUND_TITLE, version_due, version_title
@@ -19,6 +20,7 @@ BATCH_DOCUMENTS = 200
 BATCH_BYTES = 20_000_000
 
 
+@timed("ingest", "index")
 def index_next_batch(tenant_id: UUID) -> None:
     documents = _next_batch(tenant_id)
     if not documents:

@@ -81,12 +81,23 @@ class Link(NamedTuple):
     kind: EdgeKind
 
 
+class Holding(NamedTuple):
+    """One entry of an engine. `item` is a passage's id, or in the graph a name."""
+
+    document: int
+    access_set: int
+    item: int
+
+
 class Engine(Protocol):
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         """Hold exactly this for each document. Searches see it once the call returns."""
 
     def document_ids(self, tenant: UUID) -> set[int]:
         """Every document that the engine holds anything for."""
+
+    def holdings(self, tenant: UUID) -> set[Holding]:
+        """Every entry, for `knowgate verify` to compare with SQL."""
 
     def drop(self, tenant: UUID) -> None:
         """Forget the tenant."""

@@ -16,7 +16,7 @@ from filelock import FileLock
 from tantivy import Occur, Query
 
 from knowledge.index.analyzer import idf
-from knowledge.index.protocols import EngineUnavailable, Hit, IndexedDocument, Scope
+from knowledge.index.protocols import EngineUnavailable, Hit, Holding, IndexedDocument, Scope
 
 WRITER_HEAP_BYTES = 64_000_000
 
@@ -76,13 +76,18 @@ class TantivyIndex:
             finally:
                 writer.wait_merging_threads()
 
-    @_as_unavailable()
     def document_ids(self, tenant: UUID) -> set[int]:
+        return {holding.document for holding in self.holdings(tenant)}
+
+    @_as_unavailable()
+    def holdings(self, tenant: UUID) -> set[Holding]:
         snapshot = self._snapshot(tenant)
         if snapshot is None:
             return set()
         hits = snapshot.searcher.search(Query.all_query(), snapshot.passages + 1, count=False).hits
-        return set(_values(snapshot, "document", [address for _, address in hits]))
+        addresses = [address for _, address in hits]
+        fields = ("document", "access_set", "passage")
+        return set(map(Holding, *(_values(snapshot, field, addresses) for field in fields)))
 
     def drop(self, tenant: UUID) -> None:
         shutil.rmtree(self.folder(tenant), ignore_errors=True)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inference.embedder import cosines
-from knowledge.index.protocols import Hit, IndexedDocument, Scope, Vectors
+from knowledge.index.protocols import Hit, Holding, IndexedDocument, Scope, Vectors
 
 # Above this share of the rows, scanning them all is quicker than copying out those in scope.
 GATHER_SHARE = 0.25
@@ -84,6 +84,12 @@ class VectorMemory:
     def document_ids(self, tenant: UUID) -> set[int]:
         rows = self._tenants.get(tenant)
         return set(rows.documents[: rows.size].tolist()) - {REMOVED} if rows else set()
+
+    def holdings(self, tenant: UUID) -> set[Holding]:
+        if (rows := self._tenants.get(tenant)) is None:
+            return set()
+        columns = (ids[: rows.size].tolist() for ids in (rows.documents, rows.access_sets, rows.passages))
+        return {holding for holding in map(Holding, *columns) if holding.document != REMOVED}
 
     def drop(self, tenant: UUID) -> None:
         self._tenants.pop(tenant, None)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
-from knowledge.index.protocols import Hit, IndexedDocument, IndexedPassage, Scope, Vectors
+from knowledge.index.protocols import Hit, Holding, IndexedDocument, IndexedPassage, Scope, Vectors
 from knowledge.index.vector_memory import VectorMemory
 from knowledge.models import Document, KnowledgeBase, PassageVector
 from knowledge.models.content import unpack_vectors
@@ -29,6 +29,10 @@ class VectorScan:
     def document_ids(self, tenant: UUID) -> set[int]:
         self._catch_up(tenant)
         return self._memory.document_ids(tenant)
+
+    def holdings(self, tenant: UUID) -> set[Holding]:
+        self._catch_up(tenant)
+        return self._memory.holdings(tenant)
 
     def drop(self, tenant: UUID) -> None:
         with self._catching_up:

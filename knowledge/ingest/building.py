@@ -14,6 +14,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import transaction
 
+from jobs.timing import timed
 from knowledge.access.sets import mark_unindexed
 from knowledge.documents.versions import FOUND_TITLE, request_build, version_title
 from knowledge.ingest.parsing import Options, Parsed, ParseError, parse_file
@@ -110,6 +111,7 @@ def _prepare(version: Version) -> _Build:
     return _Build(version, title, passages, content)
 
 
+@timed("ingest", "parse")
 def _parse(version: Version) -> Parsed:
     if not version.file:
         heading = _FIRST_HEADING.match(version.content.text)
@@ -138,6 +140,7 @@ def _excerpt(
     return separator.join(text[start:end] for start, end in ranges), moved
 
 
+@timed("ingest", "store")
 @transaction.atomic
 def _commit(
     tenant_id: UUID,

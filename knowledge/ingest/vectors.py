@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Sequence
 
 from inference.embedder import get_embedder
+from jobs.timing import timed
 from knowledge.models import Document, Passage, PassageVector
 from knowledge.sensitivity.masking import mask
 from knowledge.sensitivity.passages import masked_passage, passage_header
 
 
+@timed("ingest", "embed")
 def embed_passages(space: str, groups: Sequence[tuple[Document, str, Sequence[Passage]]]) -> list[list[PassageVector]]:
     """Unsaved vectors for each group of a document, its title and some of its passages."""
     embedder = get_embedder(space)

@@ -76,7 +76,7 @@ def add_tenant_argument(parser: ArgumentParser) -> None:
 
 def _tenants() -> list[Tenant]:
     migrated = Tenant._meta.db_table in connections["default"].introspection.table_names()
-    tenants = list(Tenant.objects.order_by("slug")) if migrated else []
+    tenants = list(Tenant.objects.filter(listed=True).order_by("slug")) if migrated else []
     if not tenants:
         raise CommandError(f"{settings.HOME} has no tenant yet. Run `knowgate init` or `knowgate demo`.")
     return tenants

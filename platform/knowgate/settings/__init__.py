@@ -8,3 +8,4 @@ from knowgate.settings.context import *
 from knowgate.settings.ingest import *
 from knowgate.settings.web import *
 from knowgate.settings.adapters import *
+from knowgate.settings.operations import *
