@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+# Test tools and libraries report to nobody.
+export DO_NOT_TRACK = 1
+export HF_HUB_DISABLE_TELEMETRY = 1
+export LANGSMITH_TRACING = false
+
+.PHONY: install demo test test-browser test-slow lint lock
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml requirements.txt requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Knowgate needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --disable-pip-version-check --no-compile -r requirements.txt -r requirements-dev.txt
+	$(BIN)/pip install --disable-pip-version-check --no-deps --editable .
+	touch $@
+
+demo: install
+	$(BIN)/knowgate demo $(ARGS)
+
+test: install
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-browser: install
+	$(BIN)/pytest -m browser $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=platform $(BIN)/lint-imports
+	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python manage.py makemigrations --check --dry-run
+
+# After a change to the dependencies in pyproject.toml. ARGS=--upgrade takes newer releases.
+COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+lock:
+	$(COMPILE) --extra servers -o requirements.txt $(ARGS)
+	$(COMPILE) --extra dev -c requirements.txt -o requirements-dev.txt $(ARGS)
+
+include deploy/services.mk
