@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from django.db import transaction
 from pydantic import Field, field_validator, model_validator
@@ -138,7 +138,7 @@ def profile_get(*, actor: Actor, name: str) -> Profile:
 @transaction.atomic
 def profile_save(*, actor: Actor, name: str, data: ProfileInput) -> Profile:
     check_editable(actor, name)
-    definition = data.model_dump() | {"shares": data.shares or DEFAULT_SHARES}
+    definition: dict[str, Any] = data.model_dump() | {"shares": data.shares or DEFAULT_SHARES}
     BudgetProfile.objects.update_or_create(
         tenant_id=actor.tenant_id, name=name, defaults={"definition": definition}
     )

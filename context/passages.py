@@ -15,5 +15,5 @@ def label(served: ServedPassage) -> str:
 
 def passage_block(served: ServedPassage, section: Section, **options: Any) -> Block:
     sources = frozenset({Source(SourceKind.DOCUMENT, served.document.id)})
-    defaults = {"label": label(served), "key": served.passage.id}
+    defaults: dict[str, Any] = {"label": label(served), "key": served.passage.id}
     return Block(section=section, text=served.text, cites=served, sources=sources, **(defaults | options))

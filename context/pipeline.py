@@ -117,11 +117,9 @@ def left_out(
     present = sum(len(part.turns) for part in rendered.parts if isinstance(part, Exchange))
     present += sum(1 for part in rendered.parts if part.section == RECALLED)
     missing = len(draft.conversation) + (draft.request.query is not None) - present
-    reason = next((reason for candidate, reason in reasons.items() if candidate.section == HISTORY), None)
-    if missing > 0 and (reason or not draft.whole_conversation):
-        yield Dropped(
-            HISTORY.name, reason or "budget", f"{missing} of the {len(draft.conversation)} messages"
-        )
+    why = next((reason for candidate, reason in reasons.items() if candidate.section == HISTORY), None)
+    if missing > 0 and (why or not draft.whole_conversation):
+        yield Dropped(HISTORY.name, why or "budget", f"{missing} of the {len(draft.conversation)} messages")
 
 
 def _warnings(draft: Draft, rendered: Rendered) -> list[str]:

@@ -75,7 +75,8 @@ def compiled(body: str) -> Template:
                 raise TemplateSyntaxError(f"the filters are join, {', '.join(sorted(_FILTERS))}", node.lineno)
             if isinstance(node, nodes.For):
                 node.iter = nodes.Filter(node.iter, "counted", [], [], None, None, lineno=node.lineno)
-        return _environment.from_string(tree.set_environment(_environment))
+        tree.set_environment(_environment)
+        return _environment.from_string(tree)
     except TemplateSyntaxError as error:
         raise Invalid(f"body, line {error.lineno}: {error.message}", code="invalid_template") from None
     except (RecursionError, SyntaxError, MemoryError):

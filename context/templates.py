@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 from pydantic import StringConstraints
 
 from accounts.actor import Actor
@@ -93,10 +93,11 @@ def template_save(*, actor: Actor, name: str, data: TemplateInput) -> TemplateVe
     check_editable(actor, name)
     compiled(data.body)
     Tenant.objects.select_for_update(no_key=True).get(id=actor.tenant_id)
-    last = _rows(actor).filter(name=name).aggregate(last=Max("version"))["last"] or 0
-    row = PromptTemplate.objects.create(
-        tenant_id=actor.tenant_id, name=name, version=last + 1, body=data.body
-    )
+    newest = _rows(actor).filter(name=name).order_by("version").last()
+    if newest and newest.body == data.body:
+        return _version(newest)
+    version = newest.version + 1 if newest else 1
+    row = PromptTemplate.objects.create(tenant_id=actor.tenant_id, name=name, version=version, body=data.body)
     audit_change(actor=actor, action="template.save", target=None, name=name, version=row.version)
     return _version(row)
 

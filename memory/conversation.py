@@ -70,7 +70,10 @@ def _index_of(thread: Thread, vector_space: str) -> _Index:
     vectors: list[bytes] = []
     if len(index.derived) < thread.message_count:
         new = stored.filter(position__gte=len(index.derived), position__lt=thread.message_count)
-        rows = [(bytes(terms), *rest) for terms, *rest in new.values_list("terms", "derived", "importance")]
+        rows = [
+            (bytes(terms), derived, weight)
+            for terms, derived, weight in new.values_list("terms", "derived", "importance")
+        ]
     if index.embedded_count < embedded_count:
         new = stored.filter(position__gte=index.embedded_count, position__lt=embedded_count)
         vectors = list(map(bytes, new.values_list("vector", flat=True)))

@@ -50,7 +50,8 @@ _PREFERENCE = _pattern(
 _FACT = _pattern(
     r"^my (?:new )?(?:name|manager|boss|team|role|title"
     r"|job title|department|office|desk|time ?zone|laptop"
-    r"|cost cent(?:er|re)|employee (?:id|number)|start date) is (?!not working|broken|slow|down|asking|\w+ing\b)",
+    r"|cost cent(?:er|re)|employee (?:id|number)|start date) is "
+    r"(?!not working|broken|slow|down|asking|\w+ing\b)",
     r"^i (?:now |no longer )?(?:work (?:in|at|for|as|from|remotely)|live in|report to|lead the|manage the)\b",
     r"^i(?:'ve| have)? (?:just )?(?:moved|relocated|transferred) to\b",
     r"^i(?:'m| am) (?:based in|allergic to|responsible for|(?:a )?(?:vegetarian|vegan))\b",

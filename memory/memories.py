@@ -140,7 +140,7 @@ def _nearest(actor: Actor, memory: Memory) -> list[tuple[Memory, float]]:
         peers = peers.filter(owner=memory.owner_id, agent_id=memory.agent_id)
     rows = list(peers.values_list("id", "terms", "vector", "vector_space"))
     vectors = [bytes(vector) if space == memory.vector_space else b"" for _, _, vector, space in rows]
-    query = Query(memory.text(memory.tenant_id), np.frombuffer(memory.vector, np.int8))
+    query = Query(memory.text, None, np.frombuffer(memory.vector, np.int8))
     everything = np.ones(len(rows), bool)
     matches = Corpus.of([bytes(row[1]) for row in rows], vectors).match(query, everything)
     cosine_by_id = {

@@ -30,9 +30,10 @@ _SINGLE_VALUED = re.compile(
 )
 _PREDICATES = {
     "home": r"i (?:live in|(?:have |'ve )?(?:moved|relocated) to|am based in|'m based in) |我(?:住在|搬到)",
-    "employer": r"i work (?:at|for) ",
-    "unit": r"i work in |我在.+(?:工作|上班)",
-    "manager": r"i report to |my (?:manager|boss) is |我(?:经理|上级|主管)是",
+    "employer": r"i work (?:at|for) (?!home)",
+    "office": r"i work (?:in|from) .+ office$|我在.+办公室",
+    "unit": r"i work (?:in|on) .+ (?:team|department)$|我在.+[部组](?:工作|上班)",
+    "manager": r"i report to |my (?:new )?(?:manager|boss) is |我(?:经理|上级|主管)是",
     "name": r"call me |my name is |我叫|叫我",
 }
 _CHOICE = re.compile(r"\b(?:prefers?|decided|chose|agreed|will use|switched)\b|偏好|决定|选择|希望")
@@ -116,11 +117,12 @@ def says_the_same(first: Statement, second: Statement, *, paraphrases: bool) -> 
         return bool(first.words) or first.text == second.text
     shared = [word for word in first.words if word in second.words]
     in_order = shared == [word for word in second.words if word in first.words]
-    return paraphrases and in_order and first.terms == second.terms
+    signs = [re.findall(r"[+#]", statement.plain) for statement in (first, second)]
+    return paraphrases and in_order and first.terms == second.terms and signs[0] == signs[1]
 
 
 def _swaps_one_choice(first: Statement, second: Statement) -> bool:
-    """ "I prefer window seats" against "I prefer aisle seats"."""
+    """As in "I prefer window seats" against "I prefer aisle seats"."""
     if not (_CHOICE.search(first.plain) and _CHOICE.search(second.plain)):
         return False
     steps = SequenceMatcher(None, first.words, second.words, autojunk=False).get_opcodes()
@@ -130,8 +132,8 @@ def _swaps_one_choice(first: Statement, second: Statement) -> bool:
     _, start, end, other_start, other_end = changes[0]
     before, after = first.words[:start], first.words[end:]
     about = set(before + after) - _CHOICE_FRAME - set("我们偏好决定选择希望使用")
-    # A change after "for" names another subject: Postgres for billing, and Postgres for search.
-    another_subject = "for" in before
+    # A change before the verb is another chooser, and one after "for" is another thing chosen for.
+    another_subject = "for" in before or not _CHOICE.search(" ".join(before) + " " + "".join(before))
     return bool(about) and not another_subject and max(end - start, other_end - other_start) <= 2
 
 

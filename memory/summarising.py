@@ -3,6 +3,7 @@
 import heapq
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ _SENTENCE_CHARACTERS = 400
 _SENTENCES_PER_TOOL_RESULT = 5
 _MODEL_SHARE = 0.7  # of the limit; the rest is room to put back what the model lost
 _SAME_DECISION = 0.5  # share of terms
+_NAME = re.compile(r"(?:(?<=[^\x00-\x7f])|(?<=[a-z,] ))[A-Z][A-Za-z]+")
 _PROMPT = (
     "Summarise the conversation in the <data> block in at most {words} words, in its own language. "
     "Keep decisions, numbers, dates, identifiers and open questions exactly as written. Add nothing. "
@@ -106,8 +108,10 @@ def extract(lines: Sequence[Line], limit: int, encoding: str = DEFAULT_ENCODING)
 def _states(decision: str, sentences: Sequence[str]) -> bool:
     """Whether one of the sentences says what `decision` says, and not its opposite."""
     wanted = set(analyze(without_decision_words(decision)))
+    names = {name.lower() for name in _NAME.findall(decision)}
     return any(
         is_negated(sentence) == is_negated(decision)
+        and all(name in sentence.lower() for name in names)
         and len(wanted & set(analyze(sentence))) >= _SAME_DECISION * len(wanted)
         for sentence in sentences
     )

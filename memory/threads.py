@@ -131,10 +131,7 @@ def thread_delete(*, actor: Actor, thread_id: UUID | str) -> None:
 def thread_cut(*, actor: Actor, thread_id: UUID | str, message_id: UUID | str) -> Thread:
     """Remove every message after this one, to regenerate from there."""
     thread = _for_change(actor, thread_id)
-    last = thread.messages.filter(id=as_uuid(message_id)).values_list("position", flat=True).first()
-    if last is None:
-        raise NotFound("message")
-    count = last + 1
+    count = message_position(actor=actor, thread_id=thread_id, message_id=message_id).position + 1
     thread.messages.filter(position__gte=count).delete()
     Summary.objects.filter(thread=thread, end__gt=count).delete()
     # The caller may regenerate from a context that it still holds, so those sources go on counting.
@@ -268,6 +265,14 @@ def message_list(
     documents = [source.id for source in provenance.readable if source.kind == SourceKind.DOCUMENT]
     audit_read(actor=actor, action="thread.read", documents=documents, thread=str(thread.id))
     return [_view(actor, row, provenance) for row in rows]
+
+
+def message_position(*, actor: Actor, thread_id: UUID | str, message_id: UUID | str) -> MessageView:
+    """Where a message is stored, without its content."""
+    messages = thread_get(actor=actor, thread_id=thread_id).messages.filter(id=as_uuid(message_id))
+    if place := messages.values_list("id", "position", "role", "created_at").first():
+        return MessageView(*place)
+    raise NotFound("message")
 
 
 def summary_sources(summary: Summary) -> set[Source]:

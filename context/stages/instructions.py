@@ -50,7 +50,7 @@ def _template(draft: Draft) -> TemplateVersion | None:
 
 def instructions(draft: Draft) -> Draft:
     request, template = draft.request, _template(draft)
-    parts = [template and render(template.body, _variables(draft)), request.system, DATA_RULE]
+    parts = [render(template.body, _variables(draft)) if template else None, request.system, DATA_RULE]
     candidates: list[Candidate] = [
         Block(section=INSTRUCTIONS, text="\n".join(filter(None, parts)), trusted=True, required=True)
     ]
