@@ -3,7 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from accounts.actor import Actor
 from accounts.inputs import Input
@@ -36,6 +36,8 @@ class ThreadDetail(ThreadOut):
 
 
 class StoredMessage(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
     id: UUID
     position: int
     role: str
