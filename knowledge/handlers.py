@@ -11,8 +11,8 @@ from inference.runtime import ModelUnavailable
 from jobs.registry import Payload, RetryLater, batch_handler, handler, periodic
 from knowledge.access.sets import INDEX_JOB, mark_unindexed
 from knowledge.documents.revising import COMPACT_JOB, ERASE_FILES_JOB
-from knowledge.index.compaction import compact_keyword_index, truncate_write_ahead_log
 from knowledge.documents.versions import BUILD_JOB, START_JOB
+from knowledge.index.compaction import compact_keyword_index, truncate_write_ahead_log
 from knowledge.index.indexing import index_next_batch
 from knowledge.index.protocols import EngineUnavailable
 from knowledge.ingest import model_switch

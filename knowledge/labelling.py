@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 from uuid import UUID
@@ -20,7 +20,7 @@ from jobs.queue import enqueue
 from knowledge.access.checks import changing_knowledge
 from knowledge.access.sets import document_save
 from knowledge.documents.versions import version_title
-from knowledge.models import Document, KnowledgeBase, LabelRule, Version
+from knowledge.models import Document, KnowledgeBase, LabelRule, Version, VersionText
 from knowledge.sensitivity.masking import find_sensitive
 
 APPLY_RULE_JOB = "knowledge.apply_rule"
@@ -90,19 +90,18 @@ def rule_delete(*, actor: Actor, rule_id: UUID) -> None:
 
 
 class Evidence:
-    """What the rules look at in one version: its text, its file's name, and the title and metadata."""
+    """What the rules look at: a text, and names such as its title, its file's name and its metadata."""
 
-    def __init__(
-        self, version: Version, title: str, text: str, findings: Iterable[Sequence[Any]] | None
-    ) -> None:
-        metadata = version.deferred.get("metadata", version.document.metadata)
-        self._names = "\n".join([title, version.filename, *map(str, metadata.values())])
-        self._text, self._findings = text, findings or []
+    def __init__(self, names: Iterable[object], content: VersionText | None = None) -> None:
+        self._names = "\n".join(map(str, names))
+        self._text, self._findings = (content.text, content.findings or []) if content else ("", [])
 
     @classmethod
-    def of(cls, version: Version) -> Self:
-        title = version_title(version.document, version)
-        return cls(version, title, version.content.text, version.content.findings)
+    def of(cls, version: Version, title: str = "", content: VersionText | None = None) -> Self:
+        """A version that is being built brings the title and the text that are not stored yet."""
+        metadata = version.deferred.get("metadata", version.document.metadata)
+        title = title or version_title(version.document, version)
+        return cls([title, version.filename, *metadata.values()], content or version.content)
 
     def level(self, rules: Iterable[LabelRule]) -> int:
         return max((rule.sensitivity for rule in rules if self._meets(rule)), default=Sensitivity.PUBLIC)
@@ -147,6 +146,12 @@ def label_required_for(document: Document) -> int:
     """The lowest label that the rules allow for the text that serves."""
     version = document.serving_version
     return Evidence.of(version).level(LabelRule.objects.filter(tenant=document.tenant_id)) if version else 0
+
+
+def label_for_names(document: Document, title: str, metadata: dict[str, Any]) -> None:
+    """For a title or metadata that changes without new text. The caller saves the document."""
+    rules = LabelRule.objects.filter(tenant=document.tenant_id)
+    raise_label(document, Evidence([title, *metadata.values()]).level(rules))
 
 
 def version_label(version: Version, level: int) -> None:

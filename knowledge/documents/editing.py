@@ -32,7 +32,11 @@ class Edit:
         return bool(self.values.get("sensitivity", document.sensitivity) < document.sensitivity)
 
     def needs_manage(self, document: Document) -> bool:
-        return self.lowers_label_of(document) or "inherit_access" in self.values or self.grants != self.held_grants
+        return (
+            self.lowers_label_of(document)
+            or "inherit_access" in self.values
+            or self.grants != self.held_grants
+        )
 
     def apply(self, document: Document) -> None:
         for name, value in self.values.items():
@@ -54,7 +58,9 @@ def edit_from(actor: Actor, document: Document, data: DocumentFields) -> Edit:
     if data.given("owner"):
         values["owner_id"] = user_named(actor.tenant_id, data.owner).id if data.owner else None
     if data.given("supersedes"):
-        values["supersedes_id"] = _predecessor(actor, document, data.supersedes).id if data.supersedes else None
+        values["supersedes_id"] = (
+            _predecessor(actor, document, data.supersedes).id if data.supersedes else None
+        )
     edit = Edit({name: value for name, value in values.items() if value != getattr(document, name)})
     if data.grants is not None:
         edit.held_grants = stored_grants(document) if document.pk else {}

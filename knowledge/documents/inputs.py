@@ -43,14 +43,18 @@ class DocumentFields(Input):
     """A field that is left out keeps its value. Null clears a date, the owner or `supersedes`."""
 
     title: Title | None = None
-    external_id: ExternalId | None = Field(None, description="A known one in the collection makes a new version.")
+    external_id: ExternalId | None = Field(
+        None, description="A known one in the collection makes a new version."
+    )
     type: DocumentType | None = None
     sensitivity: Label | None = None
     inherit_access: bool | None = None
     grants: GrantList | None = None
     valid_from: StartTime | None = None
     valid_until: EndTime | None = None
-    supersedes: Reference | None = Field(None, description="A document's id, or its external id in this collection.")
+    supersedes: Reference | None = Field(
+        None, description="A document's id, or its external id in this collection."
+    )
     draft: bool | None = None
     metadata: Metadata | None = None
     owner: Reference | None = None

@@ -33,6 +33,7 @@ from knowledge.documents.versions import (
     version_new,
     version_save,
 )
+from knowledge.labelling import label_for_names
 from knowledge.models import Document, Need, Passage, Pin, Relation, SourceFile, Version
 
 ERASE_FILES_JOB = "knowledge.erase_files"
@@ -82,6 +83,8 @@ def revise(actor: Actor, document: Document, data: DocumentFields, content: Cont
     elif data.draft is False:
         document.versions.filter(id=document.latest_version_id).update(held=False)
     edit.apply(document)
+    if edit.values.keys() & {"title", "metadata"}:
+        label_for_names(document, edit.values.get("title", ""), edit.values.get("metadata", {}))
     grants_write(actor, document, edit.held_grants, edit.grants)
     document_save(document)
     supersession_refresh(predecessor_id, document.supersedes_id)

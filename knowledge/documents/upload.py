@@ -67,7 +67,8 @@ class _Intake:
                 # Only a writer learns that the id is taken.
                 self._require(Need.WRITE, collection)
                 raise Conflict(
-                    "That external_id belongs to a document that you may not change.", code="external_id_taken"
+                    "That external_id belongs to a document that you may not change.",
+                    code="external_id_taken",
                 )
             revise(self.actor, document, data, content)
             return document

@@ -93,16 +93,22 @@ def document_get(*, actor: Actor, document_id: UUID) -> DocumentView:
 
 
 def document_views(actor: Actor, documents: Sequence[Document]) -> list[DocumentView]:
-    """For documents that a service has just listed or changed for this actor. Takes the same queries for any number."""
+    """For documents that a service just listed or changed for this actor, in a fixed number of queries."""
     rows = Document.objects.select_related("serving_version", "latest_version", "owner", "supersedes")
     fresh = rows.prefetch_related("pins__role").in_bulk([document.id for document in documents])
     ids = {*fresh, *(document.supersedes_id for document in fresh.values() if document.supersedes_id)}
     permissions = {
         document_id: need
         for need in Need
-        for document_id in Document.objects.permitted_to(actor, need).filter(id__in=ids).values_list("id", flat=True)
+        for document_id in Document.objects.permitted_to(actor, need)
+        .filter(id__in=ids)
+        .values_list("id", flat=True)
     }
-    return [_view(actor, fresh[document.id], permissions) for document in documents if fresh[document.id].latest_version]
+    return [
+        _view(actor, fresh[document.id], permissions)
+        for document in documents
+        if fresh[document.id].latest_version
+    ]
 
 
 def _view(actor: Actor, document: Document, permissions: dict[int, Need]) -> DocumentView:
@@ -124,17 +130,23 @@ def _view(actor: Actor, document: Document, permissions: dict[int, Need]) -> Doc
         inherit_access=document.inherit_access,
         permission=permission,
         status=version.status,
-        error=_failure(version) if permission or not version.error_code else Failure(code=version.error_code, detail=""),
+        error=_failure(version)
+        if permission or not version.error_code
+        else Failure(code=version.error_code, detail=""),
         warnings=version.warnings if permission else [],
         version=version.number,
         serving_version=serving.number if serving else None,
         draft=document.draft or version.held,
         archived=document.archived_at is not None,
         superseded=document.superseded_at is not None and document.superseded_at <= timezone.now(),
-        supersedes=document.supersedes.uuid if document.supersedes and document.supersedes.id in permissions else None,
+        supersedes=document.supersedes.uuid
+        if document.supersedes and document.supersedes.id in permissions
+        else None,
         valid_from=document.valid_from,
         valid_until=document.valid_until,
-        pinned_for=sorted(role.name for role in pinned if role.id in actor.role_ids or actor.can(Capability.ADMIN)),
+        pinned_for=sorted(
+            role.name for role in pinned if role.id in actor.role_ids or actor.can(Capability.ADMIN)
+        ),
         metadata=document.shown("metadata", unmask=unmask) if permission else {},
         owner=document.owner.username if document.owner else None,
         review_date=document.review_date,

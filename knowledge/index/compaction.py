@@ -24,7 +24,7 @@ def truncate_write_ahead_log() -> None:
 
 
 def compact_keyword_index(tenant_id: UUID) -> None:
-    """Tantivy only marks a passage as deleted, and its Python API cannot force a merge. So it is written anew."""
+    """Written anew: Tantivy only marks a passage as deleted, and its Python API cannot force a merge."""
     index = keyword_index()
     if not isinstance(index, TantivyIndex) or not (live := index.folder(tenant_id)).exists():
         return

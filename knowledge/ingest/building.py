@@ -73,7 +73,7 @@ def _finish(all_builds: list[_Build]) -> None:
 def _label(builds: list[_Build], rules: set[LabelRule]) -> None:
     for build in builds:
         if rules and build.content:
-            evidence = Evidence(build.version, build.title, build.content.text, build.content.findings)
+            evidence = Evidence.of(build.version, build.title, build.content)
             build.version.sensitivity = max(build.version.sensitivity, evidence.level(rules))
 
 

@@ -3,20 +3,30 @@
 import hashlib
 from collections.abc import Sequence
 
-from inference.embedder import get_embedder
+from inference.embedder import Embedder, get_embedder
 from jobs.timing import timed
 from knowledge.models import Document, Passage, PassageVector
 from knowledge.sensitivity.masking import mask
 from knowledge.sensitivity.passages import masked_passage, passage_header
 
+# The model's threads serve callers in order, so a long document takes turns with the uploads behind it.
+PASSAGES_PER_TURN = 128
+
 
 @timed("ingest", "embed")
-def embed_passages(space: str, groups: Sequence[tuple[Document, str, Sequence[Passage]]]) -> list[list[PassageVector]]:
+def embed_passages(
+    space: str, groups: Sequence[tuple[Document, str, Sequence[Passage]]]
+) -> list[list[PassageVector]]:
     """Unsaved vectors for each group of a document, its title and some of its passages."""
     embedder = get_embedder(space)
-    stored = PassageVector.objects.filter(space=space, passage__document__in=[document.id for document, *_ in groups])
-    known = {fingerprint: (windows, bytes(data)) for fingerprint, windows, data in stored.values_list("fingerprint", "windows", "data")}
-    missing: dict[str, list[str]] = {}
+    stored = PassageVector.objects.filter(
+        space=space, passage__document__in=[document.id for document, *_ in groups]
+    )
+    known = {
+        fingerprint: (windows, bytes(data))
+        for fingerprint, windows, data in stored.values_list("fingerprint", "windows", "data")
+    }
+    missing: dict[str, tuple[str, str]] = {}
     result = []
     for document, title, passages in groups:
         contacts = document.collection.mask_contacts
@@ -26,18 +36,29 @@ def embed_passages(space: str, groups: Sequence[tuple[Document, str, Sequence[Pa
             heading, text = masked_passage(passage, contacts=contacts)
             header = passage_header(masked_title, heading)
             fingerprint = hashlib.blake2b(f"{header}\0{text}".encode(), digest_size=16).hexdigest()
-            if fingerprint not in known and fingerprint not in missing:
-                missing[fingerprint] = embedder.windows(text, header)
+            if fingerprint not in known:
+                missing[fingerprint] = (text, header)
             vectors.append(PassageVector(passage=passage, space=space, fingerprint=fingerprint))
         result.append(vectors)
-    if missing:
-        rows, start = embedder.embed([window for windows in missing.values() for window in windows]), 0
-        for fingerprint, windows in missing.items():
-            known[fingerprint] = (len(windows), rows[start : start + len(windows)].tobytes())
-            start += len(windows)
+    known |= _embed(embedder, missing)
     for vector in (vector for vectors in result for vector in vectors):
         vector.windows, vector.data = known[vector.fingerprint]
     return result
+
+
+def _embed(embedder: Embedder, passages: dict[str, tuple[str, str]]) -> dict[str, tuple[int, bytes]]:
+    """By fingerprint: from a text and its header to the number of its windows and their vectors."""
+    fingerprints, embedded = list(passages), {}
+    for first in range(0, len(fingerprints), PASSAGES_PER_TURN):
+        turn = {
+            fingerprint: embedder.windows(*passages[fingerprint])
+            for fingerprint in fingerprints[first : first + PASSAGES_PER_TURN]
+        }
+        rows = embedder.embed([window for windows in turn.values() for window in windows])
+        for fingerprint, windows in turn.items():
+            embedded[fingerprint] = (len(windows), rows[: len(windows)].tobytes())
+            rows = rows[len(windows) :]
+    return embedded
 
 
 def vectors_save(vectors: Sequence[PassageVector]) -> None:

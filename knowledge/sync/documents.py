@@ -10,12 +10,16 @@ from django.db import transaction
 
 from accounts.actor import Actor
 from accounts.levels import Sensitivity, label_of
+from accounts.models import Role, User
+from knowledge.access.grants import Grant, Grants, resolve_grants, stored_grants
 from knowledge.documents.inputs import DocumentChanges, NewFile
 from knowledge.documents.revising import document_add_version, document_update
 from knowledge.documents.upload import document_add_file
 from knowledge.labelling import label_required_for
-from knowledge.models import Document, Source, SourceFile
+from knowledge.models import Document, Need, Source, SourceFile
 from knowledge.sync.access import FolderAccess
+
+_RANK = list(Need).index
 
 
 def live_document(entry: SourceFile) -> Document | None:
@@ -26,6 +30,26 @@ def access_differs(entry: SourceFile, access: FolderAccess) -> bool:
     # While an access file is broken, nobody knows what label it means.
     return entry.grants_key != access.grants_key or (
         entry.sensitivity != access.sensitivity and not access.broken_file
+    )
+
+
+def may_narrow(entry: SourceFile, access: FolderAccess) -> bool:
+    """For a file that is gone: whether an access file has changed over the place where it was."""
+    assert entry.document
+    regranted = access.grants_key and entry.grants_key not in (access.grants_key, _narrowed_key(access))
+    return bool(regranted) or (access.sensitivity or 0) > entry.document.sensitivity
+
+
+def _narrowed_key(access: FolderAccess) -> str:
+    """Not the access file's own key, so that a file which comes back gets that file's grants in full."""
+    return f"~{access.grants_key[1:]}"
+
+
+def _grant(who: User | Role, need: Need) -> Grant:
+    return (
+        Grant(role=who.name, permission=need)
+        if isinstance(who, Role)
+        else Grant(user=str(who.id), permission=need)
     )
 
 
@@ -90,6 +114,29 @@ class DocumentWriter:
         assert entry.document
         self._change(entry.document, self._access_fields(entry, access, may_lower=False))
         entry.save()
+
+    @transaction.atomic
+    def narrow(self, entry: SourceFile, access: FolderAccess) -> None:
+        """An archived document gains no reader: the access file that closed it may be gone too."""
+        document = Document.objects.get(id=entry.document_id)
+        fields: dict[str, Any] = {}
+        if access.sensitivity and access.sensitivity > document.sensitivity:
+            fields["sensitivity"], entry.sensitivity = label_of(access.sensitivity), access.sensitivity
+        if access.grants_key and entry.grants_key != access.grants_key:
+            held = self._grants_in_effect(stored_grants(document), document.inherit_access)
+            allowed = self._grants_in_effect(resolve_grants(self.actor, access.grants), access.inherit_access)
+            fields["inherit_access"] = inherits = document.inherit_access and access.inherit_access
+            own = stored_grants(document) if inherits else held
+            fields["grants"] = [
+                _grant(who, min(need, allowed[who], key=_RANK)) for who, need in own.items() if who in allowed
+            ]
+            entry.grants_key = _narrowed_key(access)
+        self._change(document, fields)
+        entry.save()
+
+    def _grants_in_effect(self, own: Grants, inherits: bool) -> Grants:
+        inherited = stored_grants(self.source.collection) if inherits else {}
+        return dict(sorted([*inherited.items(), *own.items()], key=lambda grant: _RANK(grant[1])))
 
     @transaction.atomic
     def archive(self, entry: SourceFile) -> None:

@@ -16,7 +16,7 @@ from knowledge.ingest.parsing import MAX_FILE_BYTES, SUPPORTED_SUFFIXES
 from knowledge.ingest.parsing.pool import too_large_detail
 from knowledge.models import Source, SourceFile, Version
 from knowledge.sync.access import AccessTree, is_access_file
-from knowledge.sync.documents import DocumentWriter, access_differs, live_document
+from knowledge.sync.documents import DocumentWriter, access_differs, live_document, may_narrow
 from knowledge.sync.report import Action, Step, SyncOptions, SyncReport
 from knowledge.sync.stores import Store, StoreError, is_housekeeping
 
@@ -65,7 +65,7 @@ class SyncRun:
                 self._sync_file(path, path in tightened)
             progress(done, len(paths))
         for entry in missing:
-            if self._is_missing(entry.path) and not entry.is_gone and live_document(entry):
+            if self._is_missing(entry.path) and live_document(entry):
                 with self._noting_problems(entry.path):
                     self._remove(entry)
         if not self.dry_run:
@@ -167,8 +167,11 @@ class SyncRun:
             raise Conflict(
                 "Its document was deleted. It comes back only if the file changes.", code="deleted"
             )
-        action: Action = "restored" if entry.is_gone else "access" if access_changed else "unchanged"
-        if not self.dry_run and (entry.is_gone or access_differs(entry, access)):
+        differs = access_differs(entry, access)
+        action: Action = (
+            "restored" if entry.is_gone else "access" if access_changed or differs else "unchanged"
+        )
+        if not self.dry_run and (entry.is_gone or differs):
             entry.is_gone = False
             self.writer.update(entry, access)
         version = document.latest_version
@@ -191,9 +194,15 @@ class SyncRun:
         return Step(action="moved", path=entry.path, detail=f"From {origin}")
 
     def _remove(self, entry: SourceFile) -> None:
-        if not self.dry_run:
+        """An archived document can still be read, so it goes on losing the readers that its folder loses."""
+        access, was_gone = self.access.of(entry.path), entry.is_gone
+        narrows = may_narrow(entry, access)
+        if not self.dry_run and not was_gone:
             self.writer.archive(entry)
-        self.report.add(Step(action="removed", path=entry.path))
+        if not self.dry_run and narrows:
+            self.writer.narrow(entry, access)
+        if narrows or not was_gone:
+            self.report.add(Step(action="access" if was_gone else "removed", path=entry.path))
 
     @contextmanager
     def _noting_problems(self, path: str) -> Iterator[None]:

@@ -139,7 +139,8 @@ def test_sheets_show_values_as_formatted_and_hidden_ones_stay_out(parse):
     book["Rates"]["C4"].number_format = "0%"
 
     assert by_place(parse("a.xlsx", files.saved(book))) == {
-        "sheet Rates": "Rates for 2027\n\n| City | From | Share |\n| --- | --- | --- |\n| Oslo | 2027-01-31 | 15% |"
+        "sheet Rates": "Rates for 2027\n\n"
+        "| City | From | Share |\n| --- | --- | --- |\n| Oslo | 2027-01-31 | 15% |"
     }
 
 
@@ -194,7 +195,8 @@ PAGE = """<html><head><title>Leave</title><style>p {}</style></head><body><form>
 @pytest.mark.parametrize("name", ["a.html", "exported.doc"])
 def test_html_loses_scripts_menus_and_layout(parse, name):
     assert parse(name, PAGE).text == (
-        "# Annual leave\n\nAsk your manager.\n\n| Years | Days |\n| --- | --- |\n| 1 | 15 |\n\nInternal use only"
+        "# Annual leave\n\nAsk your manager.\n\n"
+        "| Years | Days |\n| --- | --- |\n| 1 | 15 |\n\nInternal use only"
     )
 
 

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import PurePath
-from typing import cast
+from typing import Any, cast
 
 import anydoc
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -38,8 +38,8 @@ def parse_workbook(data: bytes, format: str) -> Parsed:
 
 def _parse_large_workbook(data: bytes) -> Parsed:
     builder = TextBuilder()
-    for name, grid in _workbook_values(data).items():
-        if markdown := grid_markdown(grid):
+    for name, rows in _workbook_values(data).items():
+        if markdown := grid_markdown(_text_grid(rows)):
             builder.add(f"## {name}\n\n{markdown}", "sheet", name)
     warning = "The workbook is very large, so it was read without number formats, and with its hidden rows."
     return builder.build(warnings=[warning])
@@ -73,28 +73,40 @@ def sheet_values(data: bytes, filename: str, options: Options) -> dict[str, Grid
     """Through calamine, which keeps each row's number and the line breaks inside a cell."""
     suffix = PurePath(filename).suffix.lower()
     refuse_zip_bomb(data, options)
-    if anydoc.format_from_bytes(data) not in ("xlsx", "ods"):
+    if (format := anydoc.format_from_bytes(data)) not in ("xlsx", "ods"):
         if suffix in CSV_SUFFIXES | {".txt", ""}:
-            return {"": [[_value_text(cell) for cell in row] for row in csv_grid(decode(data))]}
+            return {"": _text_grid(csv_grid(decode(data)))}
         if suffix not in SHEET_SUFFIXES:
             raise ParseError("unsupported_format", "Save the table as CSV or XLSX.")
-    try:
-        return _workbook_values(data)
-    except CalamineError:
-        with anydoc_errors():  # It tells a password from damage.
-            anydoc.to_document(data, "xlsx")
-        raise
+    with anydoc_errors():  # It also tells a password from damage.
+        blocks = anydoc.to_document(data, "ods" if format == "ods" else "xlsx").blocks
+    tables = [block.table.grid for block in blocks if block.table]
+    shown = [_cell_text(slot.cell).strip() for grid in tables for row in grid for slot in row]
+    sheets = _workbook_values(data)
+    _format_numbers(sheets, list(filter(None, shown)))
+    return {name: _text_grid(rows) for name, rows in sheets.items()}
 
 
-def _workbook_values(data: bytes) -> dict[str, Grid]:
+def _format_numbers(sheets: dict[str, list[list[Any]]], shown: list[str]) -> None:
+    """15% and 007, not 0.15 and 7. The two readers' cells pair up unless rows or columns are hidden."""
+    rows = (row for rows in sheets.values() for row in rows)
+    cells = [(row, column) for row in rows for column, value in enumerate(row) if _value_text(value)]
+    if len(cells) == len(shown):
+        for (row, column), text in zip(cells, shown, strict=True):
+            if type(row[column]) in (int, float):
+                row[column] = text
+
+
+def _workbook_values(data: bytes) -> dict[str, list[list[Any]]]:
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     return {
-        name: [
-            [_value_text(value) for value in row]
-            for row in workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        ]
+        name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
         for name in _visible_sheets(workbook)
     }
+
+
+def _text_grid(rows: list[list[Any]]) -> Grid:
+    return [[_value_text(value) for value in row] for row in rows]
 
 
 def _value_text(value: object) -> str:

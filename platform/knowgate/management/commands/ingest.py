@@ -1,8 +1,9 @@
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.files import File
 from django.core.management import CommandError
 
@@ -20,7 +21,7 @@ from knowledge.documents.versions import file_digest
 from knowledge.documents.views import document_views
 from knowledge.models import Collection, Document, Need, Version
 from knowledge.sync.access import is_access_file
-from knowledge.sync.stores import is_housekeeping
+from knowledge.sync.stores import FolderStore, StoreError, is_housekeeping
 
 
 class Command(KnowgateCommand):
@@ -38,7 +39,13 @@ class Command(KnowgateCommand):
 
     def handle(self, **options: Any) -> None:
         actor = chosen_actor(options)
-        files = _files_by_external_id(options["paths"])
+        found = _Found()
+        for given in options["paths"]:
+            found.add(given)
+        for name, reason in found.skipped.items():
+            self.console.print(f"skipped  {name}: {reason}", style="yellow")
+        if not (files := found.files):
+            raise CommandError("No files were found.")
         collection = self._collection(actor, options["collection"], options["readers"])
         documents, problems = {}, {}
         with self.progress() as progress:
@@ -56,9 +63,10 @@ class Command(KnowgateCommand):
                     problems[name] = f"{view.error.detail} ({view.error.code})"
                 for warning in view.warnings:
                     self.console.print(f"warning  {name}: {warning}", style="yellow")
+        ready = len(files) - unchanged - len(problems)
+        problems |= found.unreadable
         for name, problem in problems.items():
             self.console.print(f"failed   {name}: {problem}", style="red")
-        ready = len(files) - unchanged - len(problems)
         self.console.print(
             f"{ready} ready, {unchanged} unchanged, {len(problems)} failed in {collection.name}."
         )
@@ -83,31 +91,38 @@ class Command(KnowgateCommand):
         return collection
 
 
-def _files_by_external_id(paths: list[Path]) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for given in paths:
+@dataclass
+class _Found:
+    """By external id: the files to store, and the reasons why others are not."""
+
+    files: dict[str, Path] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+    def add(self, given: Path) -> None:
         if not given.exists():
             raise CommandError(f"{given} does not exist.")
-        for name, path in _walk(given):
-            if files.setdefault(name, path).resolve() != path.resolve():
-                raise CommandError(
-                    f"{files[name]} and {path} would both be stored as {name}. Give their common folder."
-                )
-    if not files:
-        raise CommandError("No files were found.")
-    return files
+        if not given.is_dir():
+            self._add_file(given.name, given)
+            return
+        folder = given.resolve()
+        try:
+            listing = FolderStore(folder, never=settings.HOME).list()
+        except StoreError as error:
+            raise CommandError(f"{given}: {error}") from error
+        for path in filter(is_access_file, [*listing.files, *listing.left_out]):
+            raise CommandError(f"{given / path} sets access, which only `knowgate sync` applies. Use that.")
+        self.skipped |= {f"{folder.name}/{path}": why for path, why in listing.left_out.items()}
+        self.unreadable |= {f"{folder.name}/{path}": why for path, why in listing.unlisted.items()}
+        for path in sorted(listing.files):
+            if not is_housekeeping(Path(path).name):
+                self._add_file(f"{folder.name}/{path}", given / path)
 
-
-def _walk(given: Path) -> Iterator[tuple[str, Path]]:
-    if not given.is_dir():
-        yield given.name, given
-        return
-    for path in sorted(given.rglob("*")):
-        relative = path.relative_to(given)
-        if is_access_file(path.name):
-            raise CommandError(f"{path} sets access, which only `knowgate sync` applies. Use that.")
-        if path.is_file() and not any(map(is_housekeeping, relative.parts)):
-            yield f"{given.resolve().name}/{relative.as_posix()}", path
+    def _add_file(self, name: str, path: Path) -> None:
+        if self.files.setdefault(name, path).resolve() != path.resolve():
+            raise CommandError(
+                f"{self.files[name]} and {path} would both be stored as {name}. Give their common folder."
+            )
 
 
 def _store(actor: Actor, collection: Collection, name: str, path: Path) -> Document | None:

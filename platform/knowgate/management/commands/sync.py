@@ -14,9 +14,10 @@ from knowgate.management.waiting import wait_until_indexed
 from knowledge.access.checks import access_collection
 from knowledge.collections import NewCollection, collection_create
 from knowledge.models import Document, Source, Version
+from knowledge.sync.locations import normal_location
 from knowledge.sync.report import Step, SyncOptions, SyncReport
 from knowledge.sync.sources import NewSource, plan_sync, run_sync, source_for_operator, source_list
-from knowledge.sync.stores import S3_SCHEME
+from knowledge.sync.stores import S3_SCHEME, StoreError, store_at
 
 _MINUTES = {"": 1, "m": 1, "h": 60, "d": 24 * 60}
 _STYLES = {"skipped": "yellow", "warning": "yellow", "denied": "red", "failed": "red"}
@@ -55,6 +56,8 @@ class Command(KnowgateCommand):
             raise CommandError("Give a location with --collection, or neither to sync every source.")
         actor = chosen_actor(options)
         choices = SyncOptions(allow_empty=options["allow_empty"], retry_failed=options["retry_failed"])
+        if options["location"]:
+            options["location"] = _reachable(actor, options["location"])
         if options["location"] and options["dry_run"]:
             results = [self._plan_named(actor, options, choices)]
         else:
@@ -74,8 +77,6 @@ class Command(KnowgateCommand):
     @transaction.atomic
     def _named(self, actor: Actor, options: dict[str, Any]) -> Source:
         location, name = options["location"], options["collection"]
-        if not location.lower().startswith(S3_SCHEME):
-            location = str(Path(location).expanduser().absolute())
         try:
             collection = access_collection(actor, name, need=None)
         except NotFound:
@@ -83,10 +84,8 @@ class Command(KnowgateCommand):
                 raise
             collection = collection_create(actor=actor, data=NewCollection(name=name))
             if not options["dry_run"]:
-                self.stderr.write(
-                    f"Created the collection {name}. Where no access file says more, only {actor.username} reads it.",
-                    str,
-                )
+                readers = f"Where no access file says more, only {actor.username} reads it."
+                self.stderr.write(f"Created the collection {name}. {readers}", style_func=str)
         schedule = {} if options["every"] is None else {"interval_minutes": options["every"] or None}
         data = NewSource(location=location, collection=str(collection.id), **schedule)
         return source_for_operator(actor=actor, data=data)
@@ -126,6 +125,18 @@ class Command(KnowgateCommand):
         )
         ending = " Nothing was changed." if dry_run else ""
         self.console.print(f"{source.location}: {counts}.{ending}", soft_wrap=True)
+
+
+def _reachable(actor: Actor, typed: str) -> str:
+    """A mistyped location must not become a source, which would fail on every later run."""
+    is_s3 = typed.lower().startswith(S3_SCHEME)
+    location = normal_location(typed if is_s3 else str(Path(typed).expanduser().absolute()))
+    if not source_list(actor=actor).filter(location=location).exists():
+        try:
+            store_at(location).list()
+        except StoreError as error:
+            raise CommandError(f"{typed}: {error}") from error
+    return location
 
 
 def _add_parsing_outcomes(source: Source, report: SyncReport) -> None:

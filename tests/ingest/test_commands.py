@@ -1,0 +1,92 @@
+"""The commands do their own jobs in threads, so these tests commit."""
+
+import json
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from tests.ingest.share import ACCESS, write
+
+pytestmark = pytest.mark.transactional
+
+FILES = {"docs/leave.txt": "Leave is ten days.", "docs/it/vpn.md": "# VPN\n\nIt needs a token."}
+
+
+@pytest.fixture
+def knowgate(world, tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds the files, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    write(tmp_path, FILES)
+
+    def run(line, status=0):
+        ended = 0
+        try:
+            call_command(*line.split())
+        except SystemExit as exit:
+            ended = exit.code
+        output = capsys.readouterr().out
+        assert ended == status, output
+        return output
+
+    return run
+
+
+def test_ingest_stores_what_it_can_and_names_the_rest(world, reader, knowgate, tmp_path):
+    write(tmp_path, {"docs/cut.pdf": "%PDF-1.4", "docs/empty.txt": ""})
+    (tmp_path / "docs/link").symlink_to(tmp_path / "docs/it")
+
+    output = knowgate("ingest docs --collection HR --readers everyone", status=1)
+    assert "2 ready, 0 unchanged, 2 failed" in output
+    assert all(
+        line in output for line in ("failed   docs/cut.pdf", "failed   docs/empty.txt", "skipped  docs/link")
+    )
+    assert reader.titles("token")[0] == "VPN"
+
+    write(tmp_path, {"docs/leave.txt": "Leave is six days.", "docs/empty.txt": "Filled."})
+    (tmp_path / "docs/cut.pdf").unlink()
+    assert "2 ready, 1 unchanged, 0 failed" in knowgate("ingest docs --collection HR")
+    assert reader.search("leave")[0]["document"]["version"] == 2
+
+    write(tmp_path, {f"docs/it/{ACCESS}": "grants: []"})
+    with pytest.raises(CommandError, match="only `knowgate sync` applies"):
+        knowgate("ingest docs --collection HR")
+    # A sync carries on with the same documents.
+    assert "1 access, 2 unchanged" in knowgate("sync docs --collection HR")
+    assert "VPN" not in reader.titles("token")
+
+
+def test_sync_plans_runs_and_reports(world, knowgate, tmp_path):
+    with pytest.raises(CommandError, match="No such file"):
+        knowgate("sync dcos --collection HR")
+    assert "new      it/vpn.md" in knowgate("sync docs --collection HR --dry-run")
+    assert world.admin.get("/collections")["results"] == world.admin.get("/sources")["results"] == []
+
+    write(tmp_path, {"docs/cut.pdf": "%PDF-1.4"})
+    output = knowgate("sync docs --collection HR --every 2h")
+    assert "3 new, 1 failed" in output and "failed   cut.pdf" in output
+    assert world.admin.titles("token")[0] == "VPN"
+    assert [source["interval_minutes"] for source in world.admin.get("/sources")["results"]] == [120]
+
+    write(tmp_path, {f"docs/it/{ACCESS}": "grants: [{role: nobody}]"})
+    report = json.loads(knowgate("sync --json", status=1))
+    assert {step["code"] for step in report["steps"]} == {"broken_access_file", "access_denied", "unreadable"}
+
+    (tmp_path / "docs").rename(tmp_path / "unmounted")
+    assert "Nothing was changed" in knowgate("sync docs --collection HR", status=1)
+
+
+def test_import_lists_bad_rows_and_waits_until_faqs_are_searchable(world, library, knowgate, tmp_path):
+    write(
+        tmp_path,
+        {"bad.csv": "user;role\nana;sales", "good.csv": "user\nana", "faq.csv": "q,a\nParking?,Level 2."},
+    )
+
+    with pytest.raises(CommandError, match="Row 2: No role is called 'sales'"):
+        knowgate("import users bad.csv")
+    with pytest.raises(CommandError, match="cannot be read"):
+        knowgate("import users missing.csv")
+    assert "Dry run: 1 created" in knowgate("import users good.csv --dry-run")
+    assert json.loads(knowgate("import users good.csv --json"))["created"] == 1
+    knowgate("import faqs faq.csv --collection Library")
+    assert world.admin.titles("parking") == ["Parking?"]
