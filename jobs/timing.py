@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from threading import Lock
 from typing import Any
 
@@ -15,14 +16,16 @@ BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 1
 _creating = Lock()
 
 
-@cache
-def _histogram(name: str, labels: tuple[str, ...]) -> Any:
-    # The library decides on import where it keeps values, and only this variable tells it.
+def prometheus() -> Any:
+    """The library decides on import where it keeps values, and only a variable tells it."""
     settings.METRICS_DIR.mkdir(parents=True, exist_ok=True)
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(settings.METRICS_DIR)
-    from prometheus_client import Histogram
+    return import_module("prometheus_client")
 
-    return Histogram(name, "", labels, registry=None, buckets=BUCKETS)
+
+@cache
+def _histogram(name: str, labels: tuple[str, ...]) -> Any:
+    return prometheus().Histogram(name, "", labels, registry=None, buckets=BUCKETS)
 
 
 def observe(name: str, seconds: float, **labels: str) -> None:

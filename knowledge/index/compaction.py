@@ -2,7 +2,7 @@
 
 from uuid import UUID, uuid5
 
-from django.db import connection
+from django.db import connections
 from filelock import FileLock
 
 from jobs.registry import RetryLater
@@ -16,11 +16,19 @@ _CATALOGUES = (".managed.json", "meta.json")
 
 
 def truncate_write_ahead_log() -> None:
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        with connection.cursor() as cursor:
-            busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if busy:
-            raise RetryLater("A long read holds the write-ahead log.")
+    """SQLite overwrites deleted rows in the database, but its log still has the pages as they were."""
+    for connection in connections.all():
+        if connection.vendor == "sqlite" and not connection.in_atomic_block:
+            with connection.cursor() as cursor:
+                # Writers wait for as long as the checkpoint waits for readers, so it must give up soon.
+                [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()
+                cursor.execute("PRAGMA busy_timeout = 500")
+                try:
+                    busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                finally:
+                    cursor.execute(f"PRAGMA busy_timeout = {int(patience)}")
+            if busy:
+                raise RetryLater("A long read holds the write-ahead log.")
 
 
 def compact_keyword_index(tenant_id: UUID) -> None:

@@ -28,6 +28,7 @@ app = Celery("knowgate", broker=settings.BROKER_URL, include=["jobs.tasks"])
 # Otherwise only the thread that imported this module would use this application.
 app.set_default()
 app.conf.update(
+    worker_hijack_root_logger=False,
     task_default_queue="knowgate",
     task_ignore_result=True,
     task_acks_late=True,

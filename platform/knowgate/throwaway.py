@@ -3,34 +3,41 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 from django.db import transaction
+from django.utils import timezone
 from rich.progress import Progress
 
 from accounts.actor import Actor, actor_for_user
 from accounts.inputs import MAX_LIST_ITEMS
-from accounts.models import ChangeEvent, QueryText, ReadEvent, Tenant
+from accounts.models import Tenant
 from accounts.tenants import NewTenant, tenant_create
+from jobs.models import Job
 from knowgate.management.waiting import wait_until_indexed
+from knowgate.operations.awaiting import await_jobs
+from knowgate.operations.erasure import ERASE_TENANT_JOB, tenant_erasure_schedule
 from knowledge.documents.inputs import NewText
 from knowledge.documents.upload import documents_add_text
-from knowledge.index.engines import all_engines
 from knowledge.models import Document
+
+# After this long, a job erases the tenant of a process that was killed.
+LONGEST_LIFE = timedelta(days=1)
 
 
 @contextmanager
 def throwaway_tenant() -> Iterator[Actor]:
     """Yields its admin."""
-    admin = tenant_create(NewTenant(slug=f"eval-{secrets.token_hex(6)}", admin="evaluator")).user
+    with transaction.atomic():
+        admin = tenant_create(NewTenant(slug=f"throwaway-{secrets.token_hex(6)}", admin="evaluator")).user
+        Tenant.objects.filter(id=admin.tenant_id).update(listed=False)
+        tenant_erasure_schedule(admin.tenant_id, LONGEST_LIFE)
+    erasure = Job.objects.filter(kind=ERASE_TENANT_JOB, payload__tenant=str(admin.tenant_id))
     try:
         yield actor_for_user(admin)
     finally:
-        for engine in all_engines():
-            engine.drop(admin.tenant_id)
-        with transaction.atomic():
-            Tenant.objects.filter(id=admin.tenant_id).delete()
-        for log in (ChangeEvent, ReadEvent, QueryText):
-            log.objects.filter(tenant_id=admin.tenant_id).delete()
+        erasure.update(run_at=timezone.now())
+        await_jobs(erasure)
 
 
 def ingest_texts(actor: Actor, items: Sequence[NewText], progress: Progress) -> list[Document]:

@@ -2,9 +2,11 @@ from django.urls import path
 
 from knowgate import health
 from knowgate.api.root import api
+from knowgate.operations.metrics import metrics
 
 urlpatterns = [
     path("healthz", health.healthz),
     path("readyz", health.readyz),
+    path("metrics", metrics),
     path("api/v1/", api.urls),
 ]

@@ -13,6 +13,7 @@ from accounts.models import Role, User
 from knowgate.api.idempotency import idempotent
 from knowgate.api.paging import Page, Paging, paginate
 from knowgate.api.routing import Request, Router
+from knowgate.operations.erasure import user_erase
 
 router = Router(tags=["Users and roles"])
 
@@ -143,3 +144,9 @@ def create_user(request: Request, data: users.NewUser) -> UserOut:
 def update_user(request: Request, user_id: UUID, changes: users.UserChanges) -> UserOut:
     """`roles` replaces the user's roles. Every person also has `everyone`."""
     return _user_out(users.user_update(actor=request.auth, user_id=user_id, changes=changes))
+
+
+@router.delete("/users/{user_id}", response={204: None})
+def erase_user(request: Request, user_id: UUID) -> None:
+    """Erases the user with their keys, threads, memories and queries. To lock someone out, deactivate them."""
+    user_erase(actor=request.auth, user_id=user_id)

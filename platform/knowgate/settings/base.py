@@ -105,11 +105,3 @@ RERANK_MODEL = env.str("RERANK_MODEL", "cross-encoder/mmarco-mMiniLMv2-L12-H384-
 MODEL_DIR = Path(env.str("MODEL_DIR", "~/.cache/knowgate/models")).expanduser()
 INFERENCE_DEVICE = env.str("DEVICE", "auto")
 INFERENCE_THREADS = env.int("INFERENCE_THREADS", os.cpu_count() or 1)
-
-LOGGING: dict[str, Any] = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "handlers": {"console": {"class": "logging.StreamHandler"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
-}

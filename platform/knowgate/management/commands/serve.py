@@ -11,6 +11,7 @@ from typing import Any
 from django.conf import settings
 
 from knowgate.management.base import KnowgateCommand, migrate_if_needed
+from knowgate.operations.metrics import forget_ended_processes
 
 GRACE_SECONDS = 20
 RESTART_PAUSE_SECONDS = 1
@@ -43,6 +44,7 @@ class Command(KnowgateCommand):
         import uvicorn
 
         migrate_if_needed()
+        forget_ended_processes()
         address = use_address(options["host"], options["port"])
         self.stdout.write(f"Serving {address}. The API reference is at {address}/api/v1/docs. Ctrl-C stops.")
         self.stdout.flush()

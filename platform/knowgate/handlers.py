@@ -1,0 +1,32 @@
+"""The jobs that cross every app."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from jobs.registry import Payload, RetryLater, handler, periodic
+from knowgate.operations import erasure
+from knowgate.operations.chain import seal_all
+from knowgate.operations.retention import retention_apply
+from knowledge.index.compaction import truncate_write_ahead_log
+from knowledge.index.protocols import EngineUnavailable
+
+periodic("operations.seal_audit", every=timedelta(minutes=1))(seal_all)
+
+
+@periodic("operations.retention", every=timedelta(hours=1))
+def apply_retention() -> None:
+    retention_apply()
+    truncate_write_ahead_log()
+
+
+@handler(erasure.ERASE_USER_JOB, max_attempts=None)
+def erase_user(payload: Payload) -> None:
+    erasure.user_erasure_finish(UUID(payload["tenant"]), UUID(payload["user"]))
+
+
+@handler(erasure.ERASE_TENANT_JOB, max_attempts=None)
+def erase_tenant(payload: Payload) -> None:
+    try:
+        erasure.tenant_erasure_finish(UUID(payload["tenant"]))
+    except EngineUnavailable as error:
+        raise RetryLater(str(error)) from error

@@ -1,0 +1,112 @@
+"""Erasing a user, a document or a tenant. Access ends in the caller's transaction, and jobs do the rest."""
+
+import logging
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from uuid import UUID
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.actor import Actor
+from accounts.administration import administering, keeping_an_admin
+from accounts.audit import audit_change, audit_system_change
+from accounts.errors import NotFound
+from accounts.models import ApiKey, IdentityProvider, QueryText, Tenant, User
+from accounts.users import user_get
+from jobs.queue import enqueue
+from knowgate.operations.chain import chains_of
+from knowgate.operations.originals import stored_names
+from knowgate.operations.retention import delete_in_batches
+from knowledge.documents.revising import document_erase
+from knowledge.index.compaction import truncate_write_ahead_log
+from knowledge.index.engines import all_engines
+from knowledge.models import Document, KnowledgeBase, Source
+from memory.erasure import derived_text_sweep
+from memory.models import Memory, Thread
+
+logger = logging.getLogger(__name__)
+
+ERASE_USER_JOB = "operations.erase_user"
+ERASE_TENANT_JOB = "operations.erase_tenant"
+# A request that began before an erasure can still write its audit row or its file afterwards.
+SECOND_PASS_AFTER = timedelta(minutes=10)
+
+
+def user_erase(*, actor: Actor, user_id: UUID) -> None:
+    with administering(actor):
+        user = user_get(actor=actor, user_id=user_id)
+        audit_change(actor=actor, action="user.erase", target=user.id)
+        _delete_user(user)
+
+
+def user_erase_as_operator(user: User) -> None:
+    with keeping_an_admin(user.tenant_id):
+        audit_system_change(tenant_id=user.tenant_id, action="user.erase", target=user.id)
+        _delete_user(user)
+
+
+def _delete_user(user: User) -> None:
+    """Keys, grants, threads and memories go with the row. Documents are the company's, and lose their owner."""
+    payload = {"tenant": str(user.tenant_id), "user": str(user.id)}
+    user.delete()
+    enqueue(ERASE_USER_JOB, payload, priority=1)
+    enqueue(ERASE_USER_JOB, payload, run_at=timezone.now() + SECOND_PASS_AFTER)
+
+
+def user_erasure_finish(tenant_id: UUID, user_id: UUID) -> None:
+    delete_in_batches(QueryText.objects.filter(tenant_id=tenant_id, user_id=user_id))
+    # Other people's threads may quote a memory that this user had shared.
+    derived_text_sweep(tenant_id)
+    truncate_write_ahead_log()
+
+
+@transaction.atomic
+def document_erase_as_operator(document_id: UUID) -> None:
+    rows = Document.objects.filter(uuid=document_id, deleted_at=None)
+    if (tenant_id := rows.values_list("tenant", flat=True).first()) is None:
+        raise NotFound("document")
+    KnowledgeBase.lock(tenant_id)
+    for document in rows:
+        document_erase(document)
+        audit_system_change(tenant_id=tenant_id, action="document.delete", target=document_id)
+
+
+@transaction.atomic
+def tenant_erase(tenant_id: UUID) -> None:
+    Tenant.objects.filter(id=tenant_id).update(listed=False)
+    User.objects.filter(tenant=tenant_id).update(is_active=False)
+    ApiKey.objects.filter(user__tenant=tenant_id).delete()
+    IdentityProvider.objects.filter(tenant=tenant_id).delete()
+    Source.objects.filter(tenant=tenant_id).update(next_run_at=None)
+    tenant_erasure_schedule(tenant_id, timedelta())
+    tenant_erasure_schedule(tenant_id, SECOND_PASS_AFTER)
+
+
+def tenant_erasure_schedule(tenant_id: UUID, wait: timedelta) -> None:
+    # In the indexing job's lane, which could otherwise bring a dropped index back.
+    payload, lane = {"tenant": str(tenant_id)}, f"index:{tenant_id}"
+    enqueue(ERASE_TENANT_JOB, payload, lane=lane, priority=2, run_at=timezone.now() + wait)
+
+
+def tenant_erasure_finish(tenant_id: UUID) -> None:
+    """The tenant's own row goes late, so an erasure that was cut short can still be seen and repeated."""
+    for engine in all_engines():
+        engine.drop(tenant_id)
+    for name in list(stored_names(tenant_id)):
+        default_storage.delete(name)
+    shutil.rmtree(Path(settings.MEDIA_ROOT, str(tenant_id)), ignore_errors=True)
+    for model in (Memory, Thread, Document):
+        delete_in_batches(model.objects.filter(tenant=tenant_id))
+    delete_in_batches(QueryText.objects.filter(tenant_id=tenant_id))
+    for chain in chains_of(tenant_id):
+        delete_in_batches(chain.events)
+        delete_in_batches(chain.seals)
+    with transaction.atomic():
+        deleted, _ = Tenant.objects.filter(id=tenant_id).delete()
+    if deleted:
+        logger.info("tenant erased", extra={"fields": {"tenant": tenant_id}})
+    truncate_write_ahead_log()

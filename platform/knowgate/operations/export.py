@@ -1,0 +1,69 @@
+"""A copy of what is held about one person."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.utils import timezone
+
+from accounts.actor import Actor, actor_for_user
+from accounts.audit import audit_change, audit_system_change
+from accounts.errors import Forbidden
+from accounts.levels import Sensitivity
+from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, QueryText, ReadEvent, User
+from knowledge.models import Document, ProjectEntry
+from memory.erasure import person_export
+
+_PROFILE = ("id", "username", "email", "display_name", "kind", "is_active", "created_at", "last_login")
+
+
+def person_data(*, actor: Actor) -> dict[str, Any]:
+    """The caller's own. It has every query of theirs, through whichever agent, so no agent may ask for it."""
+    if not actor.may_make_keys or actor.agent_id:
+        raise Forbidden("An export needs the person's own key, without limits.")
+    audit_change(actor=actor, action="user.export", target=actor.user_id)
+    return _gather(actor)
+
+
+def person_data_as_operator(user: User) -> dict[str, Any]:
+    """Someone who has left gets their own words, and nothing that was made from a document."""
+    audit_system_change(tenant_id=user.tenant_id, action="user.export", target=user.id)
+    actor = actor_for_user(user)
+    if not user.is_active:
+        actor = replace(actor, is_active=True, clearance=Sensitivity.RESTRICTED, collection_ids=frozenset())
+    return _gather(actor)
+
+
+def _gather(actor: Actor) -> dict[str, Any]:
+    user = actor.user_id
+    keys = ApiKey.objects.filter(user=user).order_by("created_at")
+    documents = Document.objects.readable_by(actor).filter(owner=user).order_by("id")
+    entries = ProjectEntry.objects.readable_by(actor).filter(author=user).order_by("created_at")
+    return {
+        "exported_at": timezone.now(),
+        "profile": {**User.objects.values(*_PROFILE).get(id=user), "roles": actor.role_names},
+        "sign_ins": list(ProviderIdentity.objects.filter(user=user).values("subject")),
+        "keys": list(keys.values("id", "name", "prefix", "created_at", "expires_at", "revoked_at")),
+        "documents": [
+            {"id": id_, "title": title} for id_, title in documents.values_list("uuid", "masked_title")
+        ],
+        "project_entries": [
+            {"id": id_, "project": project, "text": text, "created_at": at}
+            for id_, project, text, at in entries.values_list("id", "project", "masked_text", "created_at")
+        ],
+        **person_export(actor=actor),
+        "activity": _activity(actor),
+    }
+
+
+def _activity(actor: Actor) -> list[dict[str, Any]]:
+    """Without the ids of what was served, some of which the person may no longer know of."""
+    theirs = {"tenant_id": actor.tenant_id, "user_id": actor.user_id}
+    queries = dict(QueryText.objects.filter(**theirs).values_list("event_id", "text"))
+    # A row that came via someone, but through no delegating key, is an admin's preview with the admin's words.
+    delegating = set(ApiKey.objects.filter(user__tenant=actor.tenant_id, delegate=True).values_list("id", flat=True))
+    events = [
+        {"at": at, "action": action, "query": queries.get(id_) if not via or key in delegating else None}
+        for log in (ChangeEvent, ReadEvent)
+        for id_, at, action, via, key in log.objects.filter(**theirs).values_list("id", "at", "action", "via_id", "key_id")
+    ]
+    return sorted(events, key=lambda event: event["at"])
