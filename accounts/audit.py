@@ -41,15 +41,17 @@ def _who(actor: Actor) -> dict[str, UUID | None]:
 
 def audit_change(*, actor: Actor, action: str, target: UUID | None, **detail: Any) -> None:
     """Call inside the change's transaction. Actions are named `thing.verb`."""
-    documents = [str(target)] if action.startswith("document.") else []
-    ChangeEvent.objects.create(
-        **_who(actor), action=action, target_id=target, documents=documents, detail=detail
-    )
+    _record_change(_who(actor), action, target, detail)
 
 
 def audit_system_change(*, tenant_id: UUID, action: str, target: UUID | None, **detail: Any) -> None:
     """A change that no user made: a command on the server, a job or an identity provider."""
-    ChangeEvent.objects.create(tenant_id=tenant_id, action=action, target_id=target, detail=detail)
+    _record_change({"tenant_id": tenant_id}, action, target, detail)
+
+
+def _record_change(who: dict[str, Any], action: str, target: UUID | None, detail: dict[str, Any]) -> None:
+    documents = [str(target)] if action.startswith("document.") else []
+    ChangeEvent.objects.create(**who, action=action, target_id=target, documents=documents, detail=detail)
 
 
 def audit_read(

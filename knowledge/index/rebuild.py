@@ -28,7 +28,7 @@ def tenant_reindex(
         for engine in all_engines():
             if isinstance(engine, RebuildsAside):
                 stack.enter_context(engine.rebuilding(tenant_id))
-            _remove_strays(engine, tenant_id)
+            remove_strays(engine, tenant_id)
         # A batch at a time, so that a new upload never waits behind the whole tenant.
         for batch in _batches(tenant_id):
             with transaction.atomic():
@@ -50,7 +50,7 @@ def missing_documents(engine: Engine, tenant_id: UUID) -> set[int]:
     return before.intersection(indexed.values_list("id", flat=True)) - held
 
 
-def _remove_strays(engine: Engine, tenant_id: UUID) -> None:
+def remove_strays(engine: Engine, tenant_id: UUID) -> None:
     """An engine holds documents that SQL does not know after an older backup has been restored."""
     held = engine.document_ids(tenant_id)
     if strays := held.difference(Document.objects.filter(tenant=tenant_id).values_list("id", flat=True)):

@@ -74,7 +74,7 @@ def add_tenant_argument(parser: ArgumentParser) -> None:
     parser.add_argument("--tenant", metavar="SLUG", help="needed when there are several")
 
 
-def _tenants() -> list[Tenant]:
+def all_tenants() -> list[Tenant]:
     migrated = Tenant._meta.db_table in connections["default"].introspection.table_names()
     tenants = list(Tenant.objects.filter(listed=True).order_by("slug")) if migrated else []
     if not tenants:
@@ -84,7 +84,7 @@ def _tenants() -> list[Tenant]:
 
 def chosen_tenant(slug: str | None, user: str | None = None) -> Tenant:
     """Without a slug: the only tenant, or the only one that has this user."""
-    tenants = _tenants()
+    tenants = all_tenants()
     found = [tenant for tenant in tenants if slug in (None, tenant.slug)]
     if len(found) > 1 and user:
         found = [tenant for tenant in found if users_called(tenant.id, user).exists()]

@@ -1,4 +1,4 @@
-"""For a command that needs its jobs done before it goes on. It runs them itself, or a server's worker does."""
+"""For a command that must wait for its jobs. It runs them itself, or a server's worker does."""
 
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""The audit trail's hash chains: one per tenant and log, keyed so that the database alone cannot forge one."""
+"""The audit trail's hash chains: one per tenant and log, keyed so that SQL alone cannot forge one."""
 
 import hashlib
 import json
@@ -109,7 +109,7 @@ class Chain:
                 return
 
     def expire(self, before: datetime) -> None:
-        """Remove the oldest rows, by whole seals. The last such seal stays, signed as the chain's new start."""
+        """Remove the oldest rows, by whole seals. The last of those stays, signed as the new start."""
         while oldest := list(self.seals.filter(expiry="")[:_SEALS_PER_QUERY]):
             last = None
             for seal in oldest:

@@ -14,7 +14,6 @@ from django.utils import timezone
 from accounts.actor import Actor
 from accounts.administration import administering, keeping_an_admin
 from accounts.audit import audit_change, audit_system_change
-from accounts.errors import NotFound
 from accounts.models import ApiKey, IdentityProvider, QueryText, Tenant, User
 from accounts.users import user_get
 from jobs.queue import enqueue
@@ -50,7 +49,7 @@ def user_erase_as_operator(user: User) -> None:
 
 
 def _delete_user(user: User) -> None:
-    """Keys, grants, threads and memories go with the row. Documents are the company's, and lose their owner."""
+    """Keys, grants, threads and memories go with the row. Documents stay, without an owner."""
     payload = {"tenant": str(user.tenant_id), "user": str(user.id)}
     user.delete()
     enqueue(ERASE_USER_JOB, payload, priority=1)
@@ -65,14 +64,11 @@ def user_erasure_finish(tenant_id: UUID, user_id: UUID) -> None:
 
 
 @transaction.atomic
-def document_erase_as_operator(document_id: UUID) -> None:
-    rows = Document.objects.filter(uuid=document_id, deleted_at=None)
-    if (tenant_id := rows.values_list("tenant", flat=True).first()) is None:
-        raise NotFound("document")
-    KnowledgeBase.lock(tenant_id)
-    for document in rows:
-        document_erase(document)
-        audit_system_change(tenant_id=tenant_id, action="document.delete", target=document_id)
+def document_erase_as_operator(document: Document) -> None:
+    KnowledgeBase.lock(document.tenant_id)
+    document.refresh_from_db()
+    document_erase(document)
+    audit_system_change(tenant_id=document.tenant_id, action="document.delete", target=document.uuid)
 
 
 @transaction.atomic
@@ -84,6 +80,8 @@ def tenant_erase(tenant_id: UUID) -> None:
     Source.objects.filter(tenant=tenant_id).update(next_run_at=None)
     tenant_erasure_schedule(tenant_id, timedelta())
     tenant_erasure_schedule(tenant_id, SECOND_PASS_AFTER)
+    # Its audit trail goes with it, so this line is the only record.
+    logger.info("erasing a tenant", extra={"fields": {"tenant": tenant_id}})
 
 
 def tenant_erasure_schedule(tenant_id: UUID, wait: timedelta) -> None:
@@ -93,7 +91,6 @@ def tenant_erasure_schedule(tenant_id: UUID, wait: timedelta) -> None:
 
 
 def tenant_erasure_finish(tenant_id: UUID) -> None:
-    """The tenant's own row goes late, so an erasure that was cut short can still be seen and repeated."""
     for engine in all_engines():
         engine.drop(tenant_id)
     for name in list(stored_names(tenant_id)):
@@ -106,7 +103,5 @@ def tenant_erasure_finish(tenant_id: UUID) -> None:
         delete_in_batches(chain.events)
         delete_in_batches(chain.seals)
     with transaction.atomic():
-        deleted, _ = Tenant.objects.filter(id=tenant_id).delete()
-    if deleted:
-        logger.info("tenant erased", extra={"fields": {"tenant": tenant_id}})
+        Tenant.objects.filter(id=tenant_id).delete()
     truncate_write_ahead_log()

@@ -59,11 +59,15 @@ def _activity(actor: Actor) -> list[dict[str, Any]]:
     """Without the ids of what was served, some of which the person may no longer know of."""
     theirs = {"tenant_id": actor.tenant_id, "user_id": actor.user_id}
     queries = dict(QueryText.objects.filter(**theirs).values_list("event_id", "text"))
-    # A row that came via someone, but through no delegating key, is an admin's preview with the admin's words.
-    delegating = set(ApiKey.objects.filter(user__tenant=actor.tenant_id, delegate=True).values_list("id", flat=True))
+    # A row that came via someone, but through no delegating key, is a preview in an admin's words.
+    delegating = set(
+        ApiKey.objects.filter(user__tenant=actor.tenant_id, delegate=True).values_list("id", flat=True)
+    )
     events = [
         {"at": at, "action": action, "query": queries.get(id_) if not via or key in delegating else None}
         for log in (ChangeEvent, ReadEvent)
-        for id_, at, action, via, key in log.objects.filter(**theirs).values_list("id", "at", "action", "via_id", "key_id")
+        for id_, at, action, via, key in log.objects.filter(**theirs).values_list(
+            "id", "at", "action", "via_id", "key_id"
+        )
     ]
     return sorted(events, key=lambda event: event["at"])

@@ -49,7 +49,9 @@ class LineFormatter(logging.Formatter):
     def _message(self, record: logging.LogRecord) -> str:
         if not isinstance(record.args, tuple) or not record.args:
             return record.getMessage()
-        values = (self._described(value) if isinstance(value, BaseException) else value for value in record.args)
+        values = (
+            self._described(value) if isinstance(value, BaseException) else value for value in record.args
+        )
         return str(record.msg) % tuple(values)
 
     def _described(self, error: BaseException) -> str:
@@ -76,4 +78,6 @@ class TextFormatter(LineFormatter):
         for name in ("time", "logger", "error", "tenant", "key"):
             facts.pop(name, None)
         start = [self.formatTime(record, "%H:%M:%S"), facts.pop("level"), facts.pop("message")]
-        return "\n  ".join([" ".join([*start, *(f"{name}={value}" for name, value in facts.items())]), *stack])
+        return "\n  ".join(
+            [" ".join([*start, *(f"{name}={value}" for name, value in facts.items())]), *stack]
+        )

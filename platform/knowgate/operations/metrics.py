@@ -72,10 +72,14 @@ def _backlog() -> Iterator[Any]:
 def metrics(request: HttpRequest) -> HttpResponse:
     if not settings.METRICS_TOKEN:
         return problem(404, "not_found", "Metrics are off. KNOWGATE_METRICS_TOKEN turns them on.")
-    if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"):
+    if not constant_time_compare(
+        request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"
+    ):
         return problem(401, "unauthenticated", "Send the metrics token as `Authorization: Bearer TOKEN`.")
     library = prometheus()
-    return HttpResponse(library.generate_latest(_Everything()), content_type="text/plain; version=0.0.4; charset=utf-8")
+    return HttpResponse(
+        library.generate_latest(_Everything()), content_type="text/plain; version=0.0.4; charset=utf-8"
+    )
 
 
 def forget_ended_processes() -> None:

@@ -31,13 +31,20 @@ def request_record(method: str, route: str, status: int, seconds: float, actor: 
     """`route` is a pattern: a real path or query string can hold a name or a title."""
     method = method if method in HTTPMethod.__members__ else "other"
     observe("knowgate_request_seconds", seconds, method=method, route=route, status=str(status))
-    facts: dict[str, object] = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
+    facts: dict[str, object] = {
+        "method": method,
+        "route": route,
+        "status": status,
+        "ms": round(seconds * 1000, 1),
+    }
     if isinstance(actor, Actor):
         facts |= {"tenant": actor.tenant_id, "user": actor.user_id, "key": actor.key_id}
     logger.info("request", extra={"fields": facts})
 
 
-def observing_middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def observing_middleware(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
         chosen, started = request_begin(request.headers.get(HEADER)), time.perf_counter()
         response = get_response(request)

@@ -22,7 +22,9 @@ MIDDLEWARE.insert(0, "knowgate.operations.requests.observing_middleware")
 
 def _choice(variable: str, default: str, *others: str) -> str:
     if (value := env.str(variable, "").strip().lower() or default) not in (default, *others):
-        raise ImproperlyConfigured(f"KNOWGATE_{variable} must be one of {', '.join(sorted({default, *others}))}.")
+        raise ImproperlyConfigured(
+            f"KNOWGATE_{variable} must be one of {', '.join(sorted({default, *others}))}."
+        )
     return value
 
 

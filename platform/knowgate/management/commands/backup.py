@@ -1,0 +1,41 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+from django.db import DatabaseError
+from django.utils import timezone
+
+from knowgate.management.base import KnowgateCommand, all_tenants
+from knowgate.operations.backup.saving import backup_save
+from knowgate.settings.environment import env
+
+
+class Command(KnowgateCommand):
+    help = "Write the whole installation to one file, while it serves."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path, help="a new .zip file, or a folder for one named by the time")
+
+    def handle(self, **options: Any) -> None:
+        all_tenants()
+        path = options["path"].expanduser()
+        if path.is_dir() or not path.suffix:
+            path /= f"knowgate-{timezone.now():%Y%m%dT%H%M%SZ}.zip"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            manifest = backup_save(path)
+        except (OSError, DatabaseError) as error:
+            raise CommandError(f"No backup was made: {error}") from error
+        self.stdout.write(
+            f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB). "
+            f"It holds all of {', '.join(sorted(manifest.tenants.values()))}, unencrypted."
+        )
+        if env.str("SECRET_KEY", ""):
+            self.stdout.write("It does not hold KNOWGATE_SECRET_KEY, which a restore needs. Keep that too.")
+        if manifest.damaged_documents:
+            ids = ", ".join(map(str, manifest.damaged_documents[:5]))
+            raise CommandError(
+                f"{len(manifest.damaged_documents):,} originals are lost, and so are missing from the "
+                f"backup: {ids}. `knowgate verify` lists them."
+            )

@@ -1,0 +1,71 @@
+"""Making a backup while the installation serves."""
+
+import os
+import shutil
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from uuid import UUID
+from zipfile import ZipFile
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from accounts.errors import Conflict
+from accounts.models import Tenant
+from knowgate.operations.backup import postgresql, sqlite
+from knowgate.operations.backup.manifest import MANIFEST, ORIGINALS, SECRET_KEY, Manifest, key_fingerprint
+from knowledge.models import Document
+
+
+def backup_save(path: Path) -> Manifest:
+    """The file appears only when it is whole, and only its owner can read it."""
+    if path.exists():
+        raise Conflict(f"{path} exists already.")
+    with NamedTemporaryFile(
+        dir=path.parent, prefix=f".{path.name}.", suffix=".partial", delete=False
+    ) as file:
+        try:
+            with ZipFile(file, "w") as archive:
+                manifest = _write(archive)
+            file.flush()
+            os.fsync(file.fileno())
+        except BaseException:
+            Path(file.name).unlink()
+            raise
+    Path(file.name).replace(path)
+    return manifest
+
+
+def _write(archive: ZipFile) -> Manifest:
+    is_embedded = connection.vendor == "sqlite"
+    loader = MigrationExecutor(connection).loader
+    manifest = Manifest(
+        created_at=timezone.now(),
+        database="sqlite" if is_embedded else "postgresql",
+        migrations=sorted(key for key in loader.applied_migrations if key in loader.graph.nodes),
+        tenants=dict(Tenant.objects.filter(listed=True).values_list("id", "slug")),
+        key_fingerprint=key_fingerprint(settings.SECRET_KEY),
+    )
+    # An original is stored before its row and never changes, so the records' copy says which to take.
+    for name, document in (sqlite if is_embedded else postgresql).dump(archive).items():
+        _add_original(archive, manifest, name, document)
+    stored_key = settings.HOME / SECRET_KEY
+    if stored_key.exists() and stored_key.read_text() == settings.SECRET_KEY:
+        archive.write(stored_key, SECRET_KEY)
+    archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
+    return manifest
+
+
+def _add_original(archive: ZipFile, manifest: Manifest, name: str, document: UUID) -> None:
+    try:
+        original = default_storage.open(name)
+    except FileNotFoundError:
+        still_held = Document.objects.filter(uuid=document, deleted_at=None, tenant__listed=True).exists()
+        (manifest.damaged_documents if still_held else manifest.deleted_documents).append(document)
+        return
+    with original, archive.open(ORIGINALS + name, "w", force_zip64=True) as stored:
+        shutil.copyfileobj(original, stored)
+    manifest.originals += 1
