@@ -1,6 +1,7 @@
 """Fetches the servers' programs into the cache folder, once."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -30,7 +31,12 @@ def require(*alternatives: str) -> str:
 
 
 def java_home() -> Path:
-    return Path(os.environ.get("JAVA_HOME") or Path(require("javac")).resolve().parents[1])
+    home = Path(os.environ.get("JAVA_HOME") or Path(require("javac")).resolve().parents[1])
+    needed = 17 if ELASTICSEARCH_VERSION.startswith("8.") else 21
+    version = re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())
+    if not version or int(version[1]) < needed:
+        raise ServicesError(f"Set JAVA_HOME to a JDK of version {needed} or later.")
+    return home
 
 
 def conda_program(name: str) -> Path:

@@ -15,7 +15,7 @@ from django.conf import settings
 from neo4j import READ_ACCESS, Driver, GraphDatabase, Query, Record
 from neo4j.exceptions import DriverError, Neo4jError
 
-from knowledge.index.breaker import Breaker
+from knowledge.index.breaker import Breaker, NoAnswer
 from knowledge.index.protocols import EdgeKind, EngineUnavailable, IndexedDocument, Link, Scope
 
 WRITE_SECONDS = 60
@@ -199,7 +199,7 @@ def _translating_errors() -> Iterator[None]:
             raise
         raise EngineUnavailable(f"Neo4j answered {error.code}.") from error
     except (DriverError, OSError) as error:
-        raise EngineUnavailable(f"Neo4j did not answer ({type(error).__name__}).") from error
+        raise NoAnswer(f"Neo4j did not answer ({type(error).__name__}).") from error
 
 
 def _row(document: IndexedDocument) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Keeps searches from waiting, one after another, for a server that does not answer."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +10,36 @@ from knowledge.index.protocols import EngineUnavailable
 PAUSE_SECONDS = 2.0
 
 
+class NoAnswer(EngineUnavailable):
+    """The server could not be reached, or took too long. A refusal is an answer, and may concern one tenant."""
+
+
 class Breaker:
-    """After a call fails, the next ones fail at once, until the pause is over."""
+    """After a call gets no answer, the next ones fail at once. When the pause is over, one tries again."""
 
     def __init__(self) -> None:
         self._reason = ""
-        self._paused_until = 0.0
+        self._paused_until = self._answered_at = -math.inf
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        if time.monotonic() < self._paused_until:
-            raise EngineUnavailable(self._reason)
+        started = time.monotonic()
+        if started < self._paused_until:
+            raise NoAnswer(self._reason)
+        if self._reason:
+            self._paused_until = started + PAUSE_SECONDS
         try:
             yield
-        except EngineUnavailable as error:
-            self._reason = str(error)
-            self._paused_until = time.monotonic() + PAUSE_SECONDS
+        except NoAnswer as error:
+            # If others were answered meanwhile, this query was slow and the server is up.
+            if self._answered_at < started:
+                self._reason, self._paused_until = str(error), time.monotonic() + PAUSE_SECONDS
             raise
+        except EngineUnavailable:
+            self.reset()
+            raise
+        self.reset()
 
     def reset(self) -> None:
         """Call when the server has answered in some other way."""
-        self._paused_until = 0.0
+        self._reason, self._paused_until, self._answered_at = "", -math.inf, time.monotonic()

@@ -17,7 +17,7 @@ from django.conf import settings
 from elasticsearch import ApiError, BadRequestError, Elasticsearch, NotFoundError, TransportError, helpers
 
 from knowledge.index.analyzer import idf
-from knowledge.index.breaker import Breaker
+from knowledge.index.breaker import Breaker, NoAnswer
 from knowledge.index.protocols import EngineUnavailable, Hit, IndexedDocument, Scope, Vectors
 
 Json = dict[str, Any]
@@ -293,7 +293,7 @@ def _translating_errors() -> Iterator[None]:
     except ApiError as error:
         raise EngineUnavailable(f"Elasticsearch answered with status {error.status_code}.") from error
     except TransportError as error:
-        raise EngineUnavailable(f"Elasticsearch did not answer ({type(error).__name__}).") from error
+        raise NoAnswer(f"Elasticsearch did not answer ({type(error).__name__}).") from error
 
 
 def _raise_for(failures: Sequence[Json]) -> None:

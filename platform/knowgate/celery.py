@@ -11,8 +11,7 @@ from django.conf import settings
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 
-from knowledge.index.breaker import Breaker
-from knowledge.index.protocols import EngineUnavailable
+from knowledge.index.breaker import Breaker, NoAnswer
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "knowgate.settings")
 if not settings.BROKER_URL:
@@ -51,12 +50,12 @@ _breaker = Breaker()
 def wake_worker() -> None:
     from jobs.tasks import work
 
-    with suppress(EngineUnavailable), _breaker.guard():
+    with suppress(NoAnswer), _breaker.guard():
         try:
             work.delay()
         except (OperationalError, RedisError) as error:
             logger.warning("Redis did not answer, so jobs wait until it is back.")
-            raise EngineUnavailable from error
+            raise NoAnswer("Redis did not answer.") from error
 
 
 def scheduler_is_running() -> bool:
