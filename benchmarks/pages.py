@@ -1,24 +1,22 @@
-"""Time to parse a file and cut it into passages, at one size and at ten times that.
+"""Processor time from upload to searchable, for a file of one size and of ten times that.
 
-    python benchmarks/parsing.py [--pages 500]
+    python -m benchmarks.pages [--pages 500]
 
+The tests' stand-in takes the embedding model's place: the model's cost is linear, and would hide the rest.
 The files are generated, so this needs the `dev` extra.
 """
 
 import argparse
 import io
 import random
-import tempfile
-import time
 from collections.abc import Callable
-from pathlib import Path
 
 import docx
 import openpyxl
 from reportlab.pdfgen.canvas import Canvas
 
-from knowledge.ingest.parsing import parse_file
-from knowledge.ingest.passages import split_passages
+from benchmarks.processor import Stopwatch
+from benchmarks.scratch_install import installation, new_admin
 
 LINES_PER_PAGE = 40
 WORDS = ["leave", "travel", "budget", "manager", "approves", "within", "thirty", "days", "office", "claim"]
@@ -82,29 +80,43 @@ FORMATS: dict[str, Callable[[Pages], bytes]] = {
 }
 
 
-def seconds(path: Path) -> float:
-    start = time.perf_counter()
-    parsed = parse_file(path, path.name)
-    split_passages(parsed.text, parsed.places)
-    return time.perf_counter() - start
+def cpu_seconds(suffix: str, content: bytes) -> float:
+    from django.core.files.base import ContentFile
+
+    from jobs.worker import run_until_idle
+    from knowledge.collections import NewCollection, collection_create
+    from knowledge.documents.inputs import NewFile
+    from knowledge.documents.upload import document_add_file
+    from knowledge.documents.views import document_get
+
+    actor, watch = new_admin(), Stopwatch()
+    collection_create(actor=actor, data=NewCollection(name="Rules"))
+    with watch.running():
+        upload = ContentFile(content, f"rules.{suffix}")
+        document = document_add_file(actor=actor, data=NewFile(collection="Rules"), upload=upload)
+        run_until_idle()
+    view = document_get(actor=actor, document_id=document.uuid)
+    assert view.status == "ready", view.error
+    return watch.cpu_seconds
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pages", type=int, default=500)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="the quickest counts")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     arguments = parser.parse_args()
     print(f"format  {arguments.pages:>6} pages  {10 * arguments.pages:>6} pages  ratio")
-    with tempfile.TemporaryDirectory() as folder:
+    with installation():
+        from django.conf import settings
+
+        settings.EMBEDDER = "tests.fake_embedder.WordEmbedder"
         for suffix in arguments.formats:
-            paths = [
-                Path(folder, f"{count}.{suffix}") for count in (1, arguments.pages, 10 * arguments.pages)
-            ]
-            for path in paths:
-                path.write_bytes(FORMATS[suffix](make_pages(int(path.stem))))
             # The one-page file loads the libraries, which would flatter the ratio.
-            runs = [[seconds(path) for path in paths] for _ in range(arguments.runs)]
+            files = [
+                FORMATS[suffix](make_pages(count)) for count in (1, arguments.pages, 10 * arguments.pages)
+            ]
+            runs = [[cpu_seconds(suffix, content) for content in files] for _ in range(arguments.runs)]
             _, small, large = map(min, zip(*runs, strict=True))
             print(f"{suffix:<6}  {small:>10.2f} s  {large:>10.2f} s  {large / small:>5.1f}", flush=True)
 
