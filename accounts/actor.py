@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Lower
-from django.utils import timezone
 
 from accounts.errors import Forbidden, NotFound, Unauthenticated
 from accounts.inputs import as_uuid
@@ -76,7 +75,7 @@ def actor_for_user(user: User) -> Actor:
 
 
 def actor_for_key(key: ApiKey, on_behalf_of: str | None = None) -> Actor:
-    if key.revoked_at or not key.user.is_active or (key.expires_at and key.expires_at <= timezone.now()):
+    if not key.is_usable:
         raise Unauthenticated("The API key is unknown, revoked or expired.")
     if key.delegate:
         actor = _delegated(key, on_behalf_of)

@@ -40,7 +40,7 @@ def _digest(secret: str) -> str:
 
 def key_find(secret: str) -> ApiKey:
     key = ApiKey.objects.select_related("user").filter(digest=_digest(secret)).first()
-    if key is None:
+    if key is None or not key.is_usable:
         raise Unauthenticated("The API key is unknown, revoked or expired.")
     return key
 

@@ -1,5 +1,6 @@
 """A tenant's identity provider: its settings, its groups' roles, and whom its claims stand for."""
 
+import time
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -159,7 +160,7 @@ def user_for_claims(provider: IdentityProvider, claims: Mapping[str, Any], *, si
         raise Unauthenticated("This account is deactivated.")
     groups = claimed_groups(provider, claims)
     if groups is not None or sign_in:
-        _follow_groups(user, groups or [])
+        _follow_groups(user, groups or [], None if sign_in else claims.get("iat", 0))
     return user
 
 
@@ -195,13 +196,18 @@ def _link(provider: IdentityProvider, subject: str, claims: Mapping[str, Any], *
     return user
 
 
-def _follow_groups(user: User, groups: list[str]) -> None:
+def _follow_groups(user: User, groups: list[str], issued_at: float | None) -> None:
+    """A token that predates the last change would undo it. A sign-in, with no `issued_at`, is always news."""
     roles = roles_for_groups(user.tenant_id, groups)
     held = user.memberships.filter(origin=Membership.Origin.OIDC).values_list("role", flat=True)
     if {role.id for role in roles} == set(held):
         return
     try:
         with keeping_an_admin(user.tenant_id):
+            identity = ProviderIdentity.objects.filter(user=user)
+            if issued_at is not None and identity.filter(groups_changed_at__gt=issued_at).exists():
+                return
+            identity.update(groups_changed_at=int(time.time()) if issued_at is None else issued_at)
             memberships_set(user, roles, Membership.Origin.OIDC)
             audit_system_change(
                 tenant_id=user.tenant_id,

@@ -209,6 +209,11 @@ class _Answering:
         return answer
 
 
+def was_kept_from_model(answer: str) -> bool:
+    """Whether this is an earlier answer that quotes text above the model's ceiling."""
+    return answer.lstrip().startswith(_NOTICES["above_ceiling"])
+
+
 def _plain(sentence: str) -> str:
     """A source's own bracketed numbers would read as our citations."""
     return re.sub(r"\[(\d+)\]", r"(\1)", sentence).replace("![", "! [")

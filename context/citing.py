@@ -58,7 +58,10 @@ class CitationCheck:
         kept = [n for n in numbers if n in self._served]
         self.cited.update(kept)
         self.removed.update(set(numbers) - set(kept))
-        return match["space"] + "".join(f"[{n}]" for n in kept) if kept else ""
+        return match["space"] + "".join(map(self.mark, kept)) if kept else ""
+
+    def mark(self, n: int) -> str:
+        return f"[{n}]"
 
 
 @dataclass(frozen=True)

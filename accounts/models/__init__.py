@@ -2,6 +2,7 @@ from accounts.models.audit import AuditEvent, ChangeEvent, ChangeSeal, QueryText
 from accounts.models.identity import GenericRoleGrant, Membership, Role, Tenant, User
 from accounts.models.keys import ApiKey, IdempotencyRecord
 from accounts.models.providers import GroupMapping, IdentityProvider, ProviderIdentity
+from accounts.models.provisioning import ProvisionedGroup, ProvisionedUser
 from accounts.models.retention import Retention
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "IdentityProvider",
     "Membership",
     "ProviderIdentity",
+    "ProvisionedGroup",
+    "ProvisionedUser",
     "QueryText",
     "ReadEvent",
     "ReadSeal",

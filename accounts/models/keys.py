@@ -1,6 +1,7 @@
 from uuid import uuid4
 
 from django.db import models
+from django.utils import timezone
 
 from accounts.levels import Sensitivity
 from accounts.models.identity import Tenant, User
@@ -22,6 +23,11 @@ class ApiKey(models.Model):
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def is_usable(self) -> bool:
+        expired = self.expires_at is not None and self.expires_at <= timezone.now()
+        return self.user.is_active and not self.revoked_at and not expired
 
     @property
     def is_narrowed(self) -> bool:

@@ -29,6 +29,8 @@ class ProviderIdentity(models.Model):
     provider = models.ForeignKey(IdentityProvider, models.CASCADE, related_name="identities")
     subject = models.CharField(max_length=255)
     user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+    # When the provider last changed this user's roles, in Unix time. Older tokens no longer set them.
+    groups_changed_at = models.FloatField(default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["provider", "subject"], name="subject_unique")]

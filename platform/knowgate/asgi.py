@@ -1,9 +1,8 @@
-"""What `knowgate serve` runs: Django in pools of threads, and the MCP server beside it."""
+"""What `knowgate serve` runs: Django in pools of threads."""
 
 import asyncio
 import threading
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -14,7 +13,6 @@ from knowgate import wsgi
 from django.conf import settings  # isort: skip
 from knowgate.health import warm_up  # isort: skip
 
-MCP_PATHS = {"/mcp", "/mcp/"}
 # These wait for a language model, and must not take the threads that searches need.
 ANSWER_PATH_ENDINGS = ("/answer", "/chat/completions")
 _HUNG_UP = "knowgate.hung_up"
@@ -26,25 +24,15 @@ class Application:
         # A pool keeps both.
         self.requests: Any = WSGIMiddleware(wsgi.application, settings.REQUEST_THREADS)  # type: ignore[arg-type]
         self.answers: Any = WSGIMiddleware(_until_hung_up, settings.ANSWER_THREADS)  # type: ignore[arg-type]
-        self._mcp: Any = None
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
             warm_up()
         path = scope["path"] if scope["type"] == "http" else ""
-        if path in MCP_PATHS:
-            await self._serve_mcp(scope, receive, send)
-        elif path.endswith(ANSWER_PATH_ENDINGS):
+        if path.endswith(ANSWER_PATH_ENDINGS):
             await self._serve_answer(scope, receive, send)
         else:
             await self.requests(scope, receive, send)
-
-    async def _serve_mcp(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        if self._mcp is None:
-            # The SDK is slow to import and large, so only a process that is asked for MCP loads it.
-            module = await asyncio.to_thread(import_module, "knowgate.adapters.mcp.endpoint")
-            self._mcp = module.McpEndpoint(self.requests.executor)
-        await self._mcp(scope, receive, send)
 
     async def _serve_answer(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         hung_up, responding = threading.Event(), asyncio.Event()

@@ -1,17 +1,68 @@
 """From a request's credentials to an Actor, for every door that takes a bearer token."""
 
-from accounts.actor import Actor
-from accounts.errors import Unauthenticated
-from accounts.keys import key_authenticate
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from accounts.actor import Actor, actor_for_key, actor_for_user
+from accounts.errors import Forbidden, Unauthenticated
+from accounts.keys import key_find
+from accounts.models import ApiKey, User
+from knowgate.adapters.limits import spend
+
+ON_BEHALF_OF = "X-On-Behalf-Of"
 
 
-def authenticate(authorization: str | None, on_behalf_of: str | None = None) -> Actor:
-    """Takes the values of the Authorization and X-On-Behalf-Of headers."""
-    scheme, _, token = (authorization or "").strip().partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise Unauthenticated("Send an API key as `Authorization: Bearer KEY`.")
+class NoCredentials(Unauthenticated):
+    pass
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The holder of a valid key or access token. That is enough to list tools and models, and no more."""
+
+    user: User
+    key: ApiKey | None = None
+
+    @property
+    def delegates(self) -> bool:
+        return self.key is not None and self.key.delegate
+
+    def acting_for(self, person: str | None) -> Actor:
+        if self.key:
+            return actor_for_key(self.key, person)
+        if person:
+            raise Forbidden(
+                f"An access token may not act for others. Leave out {ON_BEHALF_OF}.", code="cannot_delegate"
+            )
+        # A key would outlive the token that made it.
+        return replace(actor_for_user(self.user), may_make_keys=False)
+
+
+def identify(request: HttpRequest) -> Caller:
+    """Checks the credentials, and counts the request against their rate limit. Call it once a request."""
+    scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer" or not (token := token.strip()):
+        raise NoCredentials("Send an API key as `Authorization: Bearer KEY`.")
+    # A JWT has three parts, and a key has no dots.
+    if token.count(".") == 2:
+        # Imported here: the cryptography is slow to load, and most installations never need it.
+        from knowgate.adapters.access_tokens import user_for_token
+
+        user = user_for_token(token)
+        spend(f"user:{user.id}", settings.REQUESTS_PER_MINUTE)
+        return Caller(user)
+    key = key_find(token)
+    spend(f"key:{key.id}", key.requests_per_minute or settings.REQUESTS_PER_MINUTE)
+    return Caller(key.user, key)
+
+
+def person_named(request: HttpRequest, header: str = ON_BEHALF_OF) -> str | None:
     # Servers hand over header bytes as Latin-1, and names such as 林薇 arrive in UTF-8.
-    person = (
-        (on_behalf_of or "").encode("latin-1", "replace").decode(errors="replace").replace("\x00", "\ufffd")
-    )
-    return key_authenticate(token.strip(), person.strip() or None)
+    name = request.headers.get(header, "").encode("latin-1", "replace").decode(errors="replace")
+    return name.replace("\x00", "\ufffd").strip() or None
+
+
+def authenticate(request: HttpRequest) -> Actor:
+    return identify(request).acting_for(person_named(request))

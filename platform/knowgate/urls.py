@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from knowgate import health
 from knowgate.api.root import api
@@ -9,4 +9,5 @@ urlpatterns = [
     path("readyz", health.readyz),
     path("metrics", metrics),
     path("api/v1/", api.urls),
+    path("", include("knowgate.adapters.urls")),
 ]

@@ -12,9 +12,7 @@ from ninja.security import HttpBearer
 import knowgate.api
 from accounts.actor import Actor
 from knowgate.api import problems
-from knowgate.authentication import authenticate
-
-ON_BEHALF_OF = "X-On-Behalf-Of"
+from knowgate.authentication import ON_BEHALF_OF, authenticate
 
 
 class ApiKeyAuth(HttpBearer):
@@ -22,7 +20,7 @@ class ApiKeyAuth(HttpBearer):
         return self.authenticate(request, request.headers.get("Authorization", ""))
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
-        return authenticate(token, request.headers.get(ON_BEHALF_OF))
+        return authenticate(request)
 
 
 def _header(name: str, description: str) -> dict[str, Any]:

@@ -1,0 +1,135 @@
+"""Access tokens from a tenant's OpenID Connect provider, in JWT form."""
+
+import logging
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import jwt
+import requests
+from django.conf import settings
+
+from accounts.errors import Unauthenticated, Unavailable
+from accounts.inputs import check_storable
+from accounts.models import IdentityProvider, User
+from accounts.providers import user_for_claims
+
+logger = logging.getLogger(__name__)
+
+# Never a symmetric one: anyone could sign with the published key.
+ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
+CLOCK_SKEW_SECONDS = 60
+REFRESH_SECONDS = 300
+RETRY_SECONDS = 10
+STALE_SECONDS = 3600
+FETCH_TIMEOUT_SECONDS = 3
+
+
+def _fetch(url: str) -> Any:
+    if not url.startswith(("https://", "http://") if settings.OIDC_ALLOW_HTTP else "https://"):
+        raise ValueError("not an https:// address")
+    response = requests.get(url, timeout=FETCH_TIMEOUT_SECONDS, allow_redirects=False)
+    response.raise_for_status()
+    return response.json()
+
+
+@dataclass
+class _SigningKeys:
+    """An issuer's published keys. Whatever tokens arrive, it is asked at most once in `RETRY_SECONDS`."""
+
+    issuer: str
+    keys: list[jwt.PyJWK] = field(default_factory=list)
+    fetched_at: float = -math.inf
+    tried_at: float = -math.inf
+    fetching: threading.Lock = field(default_factory=threading.Lock)
+
+    def named(self, key_id: str | None) -> jwt.PyJWK:
+        usable = self._find(key_id) is not None and self._age() < STALE_SECONDS
+        # Only a caller that cannot do without the answer waits for another's fetch.
+        if (not usable or self._age() > REFRESH_SECONDS) and self.fetching.acquire(blocking=not usable):
+            try:
+                self._refresh()
+            finally:
+                self.fetching.release()
+        if self._age() >= STALE_SECONDS:
+            raise Unavailable(
+                "The identity provider's signing keys cannot be fetched.", retry_after=RETRY_SECONDS
+            )
+        if key := self._find(key_id):
+            return key
+        raise Unauthenticated("The access token is not signed with one of the provider's keys.")
+
+    def _age(self) -> float:
+        return time.monotonic() - self.fetched_at
+
+    def _find(self, key_id: str | None) -> jwt.PyJWK | None:
+        found = [key for key in self.keys if key_id in (None, key.key_id)]
+        return found[0] if len(found) == 1 else None
+
+    def _refresh(self) -> None:
+        if time.monotonic() - self.tried_at < RETRY_SECONDS:
+            return
+        try:
+            discovery = _fetch(f"{self.issuer}/.well-known/openid-configuration")
+            if discovery["issuer"].rstrip("/") != self.issuer:
+                raise ValueError("the discovery document names another issuer")
+            published = jwt.PyJWKSet.from_dict(_fetch(discovery["jwks_uri"])).keys
+            self.keys = [key for key in published if key.public_key_use in (None, "sig")]
+            self.fetched_at = time.monotonic()
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, jwt.PyJWTError) as error:
+            logger.warning("No signing keys from %s: %s", self.issuer, error)
+        self.tried_at = time.monotonic()
+
+
+_signing_keys = lru_cache(maxsize=1024)(_SigningKeys)
+
+
+def _provider(claims: dict[str, Any]) -> IdentityProvider:
+    """The claims are not verified yet. They only choose among the providers that admins have set up."""
+    issuer, audience = str(claims.get("iss")).rstrip("/"), claims.get("aud")
+    audiences = audience if isinstance(audience, list) else [audience]
+    of_issuer = IdentityProvider.objects.filter(enabled=True, issuer__in=[issuer, f"{issuer}/"])
+    found = [provider for provider in of_issuer if provider.audience and provider.audience in audiences]
+    if not found:
+        raise Unauthenticated("No tenant accepts access tokens with this issuer and audience.")
+    if len(found) > 1:
+        raise Unauthenticated("Several tenants accept this access token. Each needs its own audience.")
+    return found[0]
+
+
+def _is_for_signing_in(claims: dict[str, Any]) -> bool:
+    """Where the audience is the client's id, ID and logout tokens pass every other check."""
+    return (
+        "at_hash" in claims
+        or "events" in claims
+        or claims.get("typ") == "ID"
+        or claims.get("token_use") == "id"
+    )
+
+
+def user_for_token(token: str) -> User:
+    try:
+        unverified = jwt.decode_complete(token, options={"verify_signature": False})
+        check_storable(unverified["payload"])
+        provider = _provider(unverified["payload"])
+        claims = jwt.decode(
+            token,
+            _signing_keys(provider.issuer.rstrip("/")).named(unverified["header"].get("kid")).key,
+            algorithms=ALGORITHMS,
+            audience=provider.audience,
+            issuer=[provider.issuer.rstrip("/") + ending for ending in ("", "/")],
+            leeway=CLOCK_SKEW_SECONDS,
+            options={"require": ["exp", "sub"]},
+        )
+    except (jwt.PyJWTError, ValueError, TypeError, RecursionError) as error:
+        reason = str(error) if isinstance(error, jwt.InvalidTokenError) else "It cannot be verified"
+        raise Unauthenticated(f"The access token is not valid. {reason[:200]}.") from None
+    # The allowance for clocks is for tokens that were just issued, not for those that have run out.
+    if float(claims["exp"]) <= time.time():
+        raise Unauthenticated("The access token is not valid. Signature has expired.")
+    if _is_for_signing_in(claims):
+        raise Unauthenticated("This is an ID token. Send the access token.")
+    return user_for_claims(provider, claims, sign_in=False)

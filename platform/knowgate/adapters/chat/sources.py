@@ -1,0 +1,58 @@
+"""The list of sources under an answer: writing it, and reading it when the answer comes back as history."""
+
+import re
+from collections.abc import Sequence
+from uuid import UUID
+
+from context.citing import CitationCheck
+from context.result import Citation
+
+# More than a context can serve, and below the years, which are no citations.
+_POSSIBLE_NUMBERS = range(1, 1800)
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
+_LINE = re.compile(
+    r"^\d+\. \[.*\]\(\S*/documents/(?P<document>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\S*\)[ \t\r]*$",
+    re.MULTILINE,
+)
+_RULE = "\n\n---\n\n"
+
+
+class Renumbering(CitationCheck):
+    """Numbers citations 1, 2, 3 as they appear, because front ends link [2] to the second source sent."""
+
+    def __init__(self) -> None:
+        super().__init__(_POSSIBLE_NUMBERS)
+        self._numbers: dict[int, int] = {}
+
+    def mark(self, n: int) -> str:
+        return f"[{self._numbers.setdefault(n, len(self._numbers) + 1)}]"
+
+    def applied_to(self, citations: Sequence[Citation]) -> list[Citation]:
+        renumbered = [
+            citation.model_copy(update={"n": self._numbers.setdefault(citation.n, len(self._numbers) + 1)})
+            for citation in citations
+        ]
+        return sorted(renumbered, key=lambda citation: citation.n)
+
+
+def source_line(citation: Citation) -> str:
+    label = " ".join(", ".join(filter(None, [citation.document.title, citation.passage.location])).split())
+    escaped = _MARKUP.sub(r"\\\g<0>", label)
+    return f"{citation.n}. [{escaped}]({citation.passage.url})"
+
+
+def source_list(citations: Sequence[Citation]) -> str:
+    return _RULE + "\n".join(map(source_line, citations)) if citations else ""
+
+
+def listed_documents(answer: str) -> set[UUID]:
+    return {UUID(line["document"]) for line in _LINE.finditer(answer)}
+
+
+def without_citations(answer: str) -> str:
+    """Each answer numbers its sources anew, so an old number would now point at the wrong one."""
+    if not _LINE.search(answer):
+        return answer
+    check = CitationCheck(served=())
+    text = _LINE.sub("", answer).rstrip().removesuffix(_RULE.strip()).rstrip()
+    return check.feed(text) + check.finish()

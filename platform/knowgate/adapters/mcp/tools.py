@@ -1,0 +1,222 @@
+"""The tools. Their descriptions are read by models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from inspect import cleandoc
+from typing import Any, get_type_hints
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from accounts.actor import Actor
+from accounts.inputs import MAX_LIST_ITEMS, Input, Reference
+from accounts.levels import Label
+from context.budget import Window
+from context.pipeline import context_build
+from context.request import ContextRequest
+from knowledge.access.scope import SearchFilters
+from knowledge.documents.reading import document_text
+from knowledge.documents.views import document_get
+from knowledge.retrieval import search as retrieval
+from memory.memories import MemoryInput, MemoryText, MemoryType, memory_create
+from memory.models import Memory
+from memory.recall import DEFAULT_MEMORY_FLOOR, RecallRequest, memory_search
+from memory.threads import thread_record_documents
+
+FETCH_CHARACTERS = 40_000
+
+
+@dataclass(frozen=True)
+class Tool:
+    run: Callable[[Actor, Any], BaseModel]
+    description: str
+    arguments: type[BaseModel]
+    result: type[BaseModel]
+    read_only: bool
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def _tool(*, read_only: bool) -> Callable[[Callable[..., BaseModel]], Callable[..., BaseModel]]:
+    def register(run: Callable[..., BaseModel]) -> Callable[..., BaseModel]:
+        types = get_type_hints(run)
+        description = " ".join(cleandoc(run.__doc__ or "").split())
+        TOOLS[run.__name__] = Tool(run, description, types["arguments"], types["return"], read_only)
+        return run
+
+    return register
+
+
+class _OnThread(Input):
+    thread: UUID | None = Field(
+        None, description="A Knowgate thread's id. Leave it out unless you were given one."
+    )
+
+
+class _Question(_OnThread):
+    query: retrieval.Query = Field(description="A question or keywords, in any language.")
+    collections: list[Reference] | None = Field(
+        None, max_length=MAX_LIST_ITEMS, description="Only these collections, by name or id."
+    )
+    project: Reference | None = Field(None, description="A project's name or id, if the user named one.")
+
+
+class SearchArguments(_Question):
+    top_k: int = Field(8, ge=1, le=100, description="The number of passages.")
+
+
+class Found(BaseModel):
+    id: UUID
+    title: str
+    url: str
+    text: str = Field(description="The passages that match, best first.")
+    relevance: float = Field(description="From 0 to 1.")
+
+
+class SearchResults(BaseModel):
+    results: list[Found]
+    degraded: list[str] = Field(description="Search engines that did not answer.")
+
+
+@_tool(read_only=True)
+def search(actor: Actor, arguments: SearchArguments) -> SearchResults:
+    """Search the company's documents that the user may read. Returns the best documents, each with its
+    matching passages and a URL to cite. Pass an id to `fetch` for the whole text."""
+    filters = SearchFilters(collections=arguments.collections, project=arguments.project)
+    request = retrieval.SearchRequest(query=arguments.query, top_k=arguments.top_k, filters=filters)
+    response = retrieval.search(actor=actor, request=request)
+    found: dict[UUID, Found] = {}
+    for result in response.results:
+        document, text, relevance = result.served.document, result.served.text, round(result.relevance, 4)
+        if known := found.get(document.id):
+            text, relevance = f"{known.text}\n\n…\n\n{text}", max(known.relevance, relevance)
+        found[document.id] = Found(
+            id=document.id, title=document.title, url=document.url, text=text, relevance=relevance
+        )
+    if arguments.thread:
+        thread_record_documents(actor=actor, thread_id=arguments.thread, documents=found)
+    return SearchResults(results=list(found.values()), degraded=response.degraded)
+
+
+class FetchArguments(_OnThread):
+    id: UUID = Field(description="A document's id, from `search` or `build_context`.")
+    offset: int = Field(0, ge=0, description="The `next_offset` of the previous part.")
+
+
+class Fetched(BaseModel):
+    id: UUID
+    title: str
+    text: str
+    url: str
+    metadata: dict[str, Any]
+    next_offset: int | None = Field(description="Where the next part starts. Null at the end.")
+
+
+@_tool(read_only=True)
+def fetch(actor: Actor, arguments: FetchArguments) -> Fetched:
+    """Read a document as Markdown. A long one comes in parts: call again with `next_offset` to go on."""
+    version, text = document_text(actor=actor, document_id=arguments.id)
+    document = document_get(actor=actor, document_id=arguments.id)
+    if arguments.thread:
+        thread_record_documents(actor=actor, thread_id=arguments.thread, documents=[document.id])
+    end = arguments.offset + FETCH_CHARACTERS
+    standing = {"type", "sensitivity", "archived", "superseded", "valid_from", "valid_until"}
+    return Fetched(
+        id=document.id,
+        title=document.title,
+        text=text[arguments.offset : end],
+        url=document.url,
+        metadata=document.metadata | document.model_dump(include=standing) | {"version": version.number},
+        next_offset=end if end < len(text) else None,
+    )
+
+
+class ContextArguments(_Question):
+    max_tokens: Window = Field(4000, description="The context never takes more tokens than this.")
+    max_sensitivity: Label | None = Field(None, description="Leave out text that is labelled higher.")
+
+
+class Source(BaseModel):
+    n: int
+    id: UUID
+    title: str
+    url: str
+
+
+class BuiltContext(BaseModel):
+    context: str
+    citations: list[Source]
+    tokens: int
+    dropped: list[str] = Field(description="What was left out, and why.")
+    degraded: list[str]
+
+
+@_tool(read_only=True)
+def build_context(actor: Actor, arguments: ContextArguments) -> BuiltContext:
+    """Gather what is needed to answer a question in one call, within a token budget: the policies that
+    apply to the user, the project's brief, memories and the best passages, numbered for citing."""
+    request = ContextRequest(
+        **arguments.model_dump(exclude={"collections"}),
+        filters=SearchFilters(collections=arguments.collections),
+        # The calling agent has instructions of its own.
+        system="",
+    )
+    context = context_build(actor=actor, request=request)
+    return BuiltContext(
+        context="\n\n".join(message["content"] for message in context.messages if message["content"]),
+        citations=[
+            Source(n=cited.n, id=cited.document.id, title=cited.document.title, url=cited.passage.url)
+            for cited in context.citations
+        ],
+        tokens=context.tokens,
+        dropped=sorted({f"{dropped.section}: {dropped.reason}" for dropped in context.dropped}),
+        degraded=context.degraded,
+    )
+
+
+# No `project`: text that a model has read must not be able to talk it into sharing a memory.
+class RememberArguments(_OnThread):
+    text: MemoryText = Field(description="One statement that makes sense on its own.")
+    type: MemoryType | None = None
+    sources: list[UUID] = Field(
+        [], max_length=MAX_LIST_ITEMS, description="The id of every document or memory that it draws on."
+    )
+
+
+class Remembered(BaseModel):
+    id: UUID
+    text: str
+    type: str
+    occurred_at: datetime
+
+
+def _remembered(memory: Memory) -> Remembered:
+    return Remembered.model_validate(memory, from_attributes=True)
+
+
+@_tool(read_only=False)
+def remember(actor: Actor, arguments: RememberArguments) -> Remembered:
+    """Keep a lasting fact, preference or decision of this user for later conversations. Always list the
+    documents that it comes from in `sources`: it is then hidden if the user loses access to them."""
+    return _remembered(memory_create(actor=actor, data=MemoryInput(**dict(arguments))))
+
+
+class RecallArguments(_OnThread):
+    query: str = Field(description="What you want to know about the user or their work.")
+    top_k: int = Field(5, ge=1, le=100)
+    min_relevance: float = Field(
+        DEFAULT_MEMORY_FLOOR, ge=0, le=1, description="Lower it to see loose matches."
+    )
+
+
+class Recollections(BaseModel):
+    results: list[Remembered]
+
+
+@_tool(read_only=True)
+def recall(actor: Actor, arguments: RecallArguments) -> Recollections:
+    """Look up what was remembered for this user in earlier conversations."""
+    found = memory_search(actor=actor, request=RecallRequest(**dict(arguments)))
+    return Recollections(results=[_remembered(result.memory) for result in found])

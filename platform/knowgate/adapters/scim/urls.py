@@ -1,0 +1,22 @@
+from django.urls import path
+
+from knowgate.adapters.doors import door
+from knowgate.adapters.scim import discovery, groups, users, views
+from knowgate.adapters.scim.protocol import refusal
+
+_all = door(refusal, get=views.find, post=views.create)
+_one = door(refusal, get=views.read, put=views.replace, patch=views.modify, delete=views.delete)
+_schemas = door(refusal, get=discovery.schemas)
+_resource_types = door(refusal, get=discovery.resource_types)
+
+urlpatterns = [
+    path("Users", _all, {"kind": users}),
+    path("Users/<identifier>", _one, {"kind": users}),
+    path("Groups", _all, {"kind": groups}),
+    path("Groups/<identifier>", _one, {"kind": groups}),
+    path("Schemas", _schemas),
+    path("Schemas/<identifier>", _schemas),
+    path("ResourceTypes", _resource_types),
+    path("ResourceTypes/<identifier>", _resource_types),
+    path("ServiceProviderConfig", door(refusal, get=discovery.configuration)),
+]
