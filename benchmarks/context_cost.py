@@ -24,7 +24,9 @@ Call = Callable[..., Any]
 def cases(call: Call, sentences: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each case's name, and what it adds to the request."""
     yield "question only", {}
-    policy = call("post", "/documents", collection="corpus", title="Conduct", text=sentences[0], type="policy")
+    policy = call(
+        "post", "/documents", collection="corpus", title="Conduct", text=sentences[0], type="policy"
+    )
     call("patch", f"/documents/{policy['id']}", pinned_for=["everyone"])
     yield "+ pinned policy", {}
     for text in sentences[:200]:
@@ -77,7 +79,9 @@ def main() -> None:
         for name, fields in cases(call, sentences):
             run_until_idle()
             search, context = compare(call, questions, fields)
-            print(f"{name:<18}search {search:5.1f} ms, context {context:5.1f} ms, ratio {context / search:.2f}")
+            print(
+                f"{name:<18}search {search:5.1f} ms, context {context:5.1f} ms, ratio {context / search:.2f}"
+            )
 
 
 if __name__ == "__main__":

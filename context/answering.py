@@ -16,14 +16,14 @@ from accounts.actor import Actor, actor_refreshed
 from accounts.errors import Conflict, Unavailable
 from accounts.levels import Sensitivity, label_of
 from context.budget import Budget, budget_resolve
-from context.candidates import Block, Dropped
+from context.candidates import Dropped
 from context.citing import CitationCheck
 from context.draft import Draft
 from context.pipeline import Served, draft_gather, draft_serve
 from context.quoting import quotes
 from context.request import ContextRequest
 from context.result import Citation
-from context.sections import INSTRUCTIONS, PINNED, QUESTION
+from context.sections import INSTRUCTIONS, QUESTION
 from inference.chat import ChatModel, ChatUnavailable, Reply
 from knowledge.models import KnowledgeBase
 from memory.llm import chat_model
@@ -89,13 +89,8 @@ def _budget(actor: Actor, request: ContextRequest, model: ChatModel | None) -> B
 
 
 def _has_material(served: Served) -> bool:
-    """Whether the model has anything to go on. A pinned policy counts only if it bears on the question."""
-    return any(
-        part.relevance is not None
-        if isinstance(part, Block) and part.section == PINNED
-        else part.section not in (INSTRUCTIONS, QUESTION)
-        for part in served.parts
-    )
+    """Whether the model has anything to go on."""
+    return any(not part.standing and part.section not in (INSTRUCTIONS, QUESTION) for part in served.parts)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import Field, field_validator, model_validator
 
 from accounts.actor import Actor
@@ -14,6 +15,7 @@ from accounts.inputs import Input
 from context.models import BudgetProfile
 from context.names import check_editable
 from context.sections import BUILT_IN, LAYERS, Layer
+from knowledge.prepared import Parameter, prepared
 
 MAX_WINDOW = 2_000_000
 DEFAULT_PROFILE = "default"
@@ -121,11 +123,16 @@ def budget_resolve(
     return Budget(max_tokens, output_reserve, split.shares or profile.shares or DEFAULT_SHARES, caps)
 
 
+@prepared()
+def _stored() -> QuerySet[BudgetProfile]:
+    return BudgetProfile.objects.filter(tenant=Parameter("tenant")).order_by("name")
+
+
 def profile_list(*, actor: Actor) -> list[Profile]:
-    rows = BudgetProfile.objects.filter(tenant=actor.tenant_id).order_by("name")
-    return list(
-        (BUILT_IN_PROFILES | {row.name: Profile(name=row.name, **row.definition) for row in rows}).values()
-    )
+    own = {
+        row.name: Profile(name=row.name, **row.definition) for row in _stored().rows(tenant=actor.tenant_id)
+    }
+    return list((BUILT_IN_PROFILES | own).values())
 
 
 def profile_get(*, actor: Actor, name: str) -> Profile:

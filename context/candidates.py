@@ -46,6 +46,8 @@ class Candidate(ABC):
     stands_in: bool = False
     # Takes no tokens from another layer.
     spare: bool = False
+    # It is here whatever the question, so it is no ground for an answer.
+    standing: bool = False
     # Of candidates with the same key, only one goes in.
     key: Hashable = None
     # The key of a candidate without which this one makes no sense.

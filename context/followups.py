@@ -50,14 +50,21 @@ def _may_lean(question: str) -> bool:
     return words <= 3 or (words <= 12 and bool(_CONTINUES.search(question) or _REFERS_BACK.search(question)))
 
 
+def _topic(newest_first: Sequence[str]) -> str:
+    """Back to the question that set the topic. The fragments in between are what the new one replaces."""
+    chain: list[str] = []
+    for text in newest_first:
+        if not _is_fragment(text) and len(_WORD.findall(text)) > 2:
+            chain.insert(0, text)
+            if not (_may_lean(text) and _REFERS_BACK.search(text)):
+                break
+    return " ".join(chain) or newest_first[0]
+
+
 def wording_of(question: str, earlier: Sequence[str]) -> Wording:
     """`earlier` are the user's messages before the question, newest first."""
     own = _clipped(question, MAX_SEARCH_CHARACTERS)
     if not earlier or not _may_lean(own):
         return Wording(own)
-    # Only the question that set the topic: the fragments in between are what this one replaces.
-    clipped = [_clipped(text, MAX_SEARCH_CHARACTERS // 2) for text in earlier]
-    topic = next(
-        (text for text in clipped if not _is_fragment(text) and len(_WORD.findall(text)) > 2), clipped[0]
-    )
-    return Wording(own, _clipped(f"{topic} {own}", MAX_SEARCH_CHARACTERS), not _is_fragment(own))
+    leaned_on = _topic([_clipped(text, MAX_SEARCH_CHARACTERS // 2) for text in earlier])
+    return Wording(own, _clipped(f"{leaned_on} {own}", MAX_SEARCH_CHARACTERS), not _is_fragment(own))

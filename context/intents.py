@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Annotated, Literal
 
 from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import Field, StringConstraints
 
 from accounts.actor import Actor
@@ -16,6 +17,7 @@ from context.names import check_editable
 from context.templates import DEFAULT_TEMPLATE, template_resolve
 from inference.embedder import Embedder, Vectors, cosines
 from knowledge.index.analyzer import analyze
+from knowledge.prepared import Parameter, prepared
 from memory.ranking import Query
 
 GENERAL = "general"
@@ -122,8 +124,13 @@ def _vectors(embedder: Embedder, examples: tuple[str, ...]) -> Vectors:
     return embedder.embed([embedder.windows(example)[0] for example in examples])
 
 
+@prepared()
+def _stored() -> QuerySet[IntentRule]:
+    return IntentRule.objects.filter(tenant=Parameter("tenant")).order_by("name")
+
+
 def _intents(actor: Actor) -> dict[str, Intent]:
-    rows = IntentRule.objects.filter(tenant=actor.tenant_id).order_by("name")
+    rows = _stored().rows(tenant=actor.tenant_id)
     own = {row.name: Intent(name=row.name, **row.definition) for row in rows}
     return {intent.name: intent for intent in BUILT_IN_INTENTS} | own
 

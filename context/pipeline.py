@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
 from accounts.actor import Actor
 from accounts.audit import audit_read
 from accounts.errors import Invalid
+from accounts.inputs import as_uuid
 from accounts.levels import Sensitivity
 from context.budget import Budget, budget_resolve
 from context.candidates import Block, Candidate, Dropped, Exchange
@@ -23,11 +25,12 @@ from context.sections import HISTORY, LAYERS, PROJECT, QUESTION, RECALLED
 from jobs.timing import timed
 from knowledge.access.checks import access_project
 from knowledge.models import Project
+from knowledge.prepared import prepared
 from knowledge.sensitivity.masking import mask
 from memory.conversation import Conversation
 from memory.llm import capped
 from memory.messages import Turn
-from memory.models import SourceKind
+from memory.models import SourceKind, Thread
 from memory.provenance import Source, citation_numbers, spans_close, spans_open
 from memory.ranking import Query
 from memory.threads import schedule_upkeep, thread_get
@@ -54,16 +57,26 @@ def _question(conversation: Conversation, query: str | None) -> tuple[Turn, list
     return asked[0], asked[1:]
 
 
+@prepared("id")
+def _readable_projects(actor: Actor) -> QuerySet[Project]:
+    return Project.objects.readable_by(actor)
+
+
+def _project(actor: Actor, request: ContextRequest, thread: Thread | None) -> Project | None:
+    project_id = as_uuid(request.project) if request.project else thread and thread.project_id
+    if project_id and (found := _readable_projects(actor).rows([project_id])):
+        return found[0]
+    # Someone who has left a thread's project can still go on with the thread.
+    return access_project(actor, request.project) if request.project else None
+
+
 def draft_start(actor: Actor, request: ContextRequest, budget: Budget | None = None) -> Draft:
     reader = capped(actor, Sensitivity.of(request.max_sensitivity)) if request.max_sensitivity else actor
     thread = thread_get(actor=actor, thread_id=request.thread) if request.thread else None
     conversation = Conversation.open(reader, thread, request.messages)
     question, earlier = _question(conversation, request.query)
     wording = wording_of(question.content, [turn.content for turn in earlier if not turn.derived])
-    project = access_project(actor, request.project) if request.project else None
-    if project is None and thread and thread.project_id:
-        # Someone who has left the project can still go on with the thread.
-        project = Project.objects.readable_by(actor).filter(id=thread.project_id).first()
+    project = _project(actor, request, thread)
     draft = Draft(
         actor=actor,
         reader=reader,

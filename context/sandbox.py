@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, nodes, pass_context
-from jinja2.runtime import Context
+from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from accounts.errors import Invalid
@@ -56,7 +56,28 @@ def _counted(context: Context, values: Iterable[Any]) -> Iterator[Any]:
         yield value
 
 
-_environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+class _Missing(StrictUndefined):
+    """An error when it is printed, and false in an `if`."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Variables are JSON, so `order.items` means a key and never a method."""
+        return self.getitem(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        try:
+            return obj[argument]
+        except (TypeError, LookupError):
+            if isinstance(obj, LoopContext):
+                return super().getattr(obj, argument)
+            return self.undefined(obj=obj, name=argument)
+
+
+_environment = _Environment(undefined=_Missing, trim_blocks=True, lstrip_blocks=True)
 _environment.globals.clear()
 _environment.filters = {name: _environment.filters[name] for name in _FILTERS} | {
     "join": _join,

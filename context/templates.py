@@ -17,6 +17,7 @@ from accounts.models import Tenant
 from context.models import IntentRule, PromptTemplate
 from context.names import check_editable
 from context.sandbox import compiled
+from knowledge.prepared import Parameter, prepared
 
 DEFAULT_TEMPLATE = "default"
 
@@ -55,14 +56,18 @@ def _version(row: PromptTemplate) -> TemplateVersion:
     return TemplateVersion(row.name, row.version, row.body, row.created_at)
 
 
+@prepared()
+def _newest(pinned: bool) -> QuerySet[PromptTemplate]:
+    rows = PromptTemplate.objects.filter(tenant=Parameter("tenant"), name=Parameter("name"))
+    return rows.filter(version=Parameter("version")) if pinned else rows.order_by("-version")[:1]
+
+
 def template_resolve(actor: Actor, reference: str) -> TemplateVersion:
     """`name` is its newest version, and `name@3` the third."""
     name, pinned, version = reference.partition("@")
-    rows = _rows(actor).filter(name=name)
-    if pinned:
-        rows = rows.filter(version=int(version)) if version.isdecimal() and len(version) < 9 else rows.none()
-    if row := rows.order_by("version").last():
-        return _version(row)
+    number = int(version) if version.isdecimal() and len(version) < 9 else 0
+    if rows := _newest(bool(pinned)).rows(tenant=actor.tenant_id, name=name, version=number):
+        return _version(rows[0])
     if name in BUILT_IN_TEMPLATES and (not pinned or version == "0"):
         return TemplateVersion(name, 0, BUILT_IN_TEMPLATES[name])
     raise NotFound("template")

@@ -1,37 +1,74 @@
 """Querysets that are compiled once. On the search path, Django takes longer to write the SQL than SQL to run."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Expression, QuerySet, UUIDField
+
+
+class Parameter(Expression):
+    """Stands in a filter for an integer, string or UUID that is given each time the query runs."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        return "%s", [self]
+
+
+_UUID = UUIDField()
 
 
 class PreparedQuery:
-    """A `values_list` queryset without order or slice, to be run for given values of one of its model's fields."""
+    """A queryset of one model's instances, or a `values_list`.
 
-    def __init__(self, rows: QuerySet[Any, Any], field: str) -> None:
-        self._field = rows.model._meta.get_field(field)
-        self._compiler = rows.query.get_compiler(rows.db)
+    With `field`, it has no order or slice, and is run for given values of that field of its model.
+    """
+
+    def __init__(self, rows: QuerySet[Any, Any], field: str | None = None) -> None:
+        compiler = rows.query.get_compiler(rows.db)
         self._sql: str | None
         try:
-            sql, self._params = self._compiler.as_sql()
+            self._sql, self._params = compiler.as_sql()
         except EmptyResultSet:
             self._sql = None
             return
-        column = f'"{rows.model._meta.db_table}"."{self._field.column}"'
-        self._sql = f"{sql} {'AND' if rows.query.where else 'WHERE'} {column} IN "
-        self._converters = self._compiler.get_converters(
-            [expression for expression, *_ in self._compiler.select]
-        )
+        if field:
+            column = f'"{rows.model._meta.db_table}"."{rows.model._meta.get_field(field).column}"'
+            self._sql += f" {'AND' if rows.query.where else 'WHERE'} {column} IN "
+        selected = [expression for expression, *_ in compiler.select]
+        self._converters = compiler.get_converters(selected)
+        # Not the query's own compiler, which would keep its whole tree in memory.
+        self._convert = rows.model._base_manager.all().query.get_compiler(rows.db).apply_converters
+        self._model = rows.model if rows.query.default_cols else None
+        self._attributes = [column.target.attname for column in selected] if self._model else []
 
-    def rows(self, values: Collection[Any]) -> list[Any]:
-        if self._sql is None or not values:
+    def rows(self, values: Collection[Any] | None = None, /, **parameters: int | str | UUID) -> list[Any]:
+        if self._sql is None or (values is not None and not values):
             return []
-        if not all(type(value) is int for value in values):
-            values = [self._field.get_db_prep_value(value, connection) for value in values]
+        sql = self._sql if values is None else f"{self._sql}({', '.join(['%s'] * len(values))})"
+        given = [parameters[value.name] if type(value) is Parameter else value for value in self._params]
         with connection.cursor() as cursor:
-            cursor.execute(f"{self._sql}({', '.join(['%s'] * len(values))})", (*self._params, *values))
+            cursor.execute(
+                sql,
+                [
+                    _UUID.get_db_prep_value(value, cursor.db) if type(value) is UUID else value
+                    for value in (*given, *(values or ()))
+                ],
+            )
             found = cursor.fetchall()
-        return list(self._compiler.apply_converters(found, self._converters)) if self._converters else found
+        if self._converters:
+            found = list(self._convert(found, self._converters))
+        if self._model:
+            return [self._model.from_db(connection.alias, self._attributes, row) for row in found]
+        return found
+
+
+def prepared(field: str | None = None) -> Callable[[Callable[..., Any]], Callable[..., PreparedQuery]]:
+    """For a function that builds a queryset from hashable arguments. Only the SQL's text is cached."""
+    return lambda build: lru_cache(maxsize=1024)(lambda *arguments: PreparedQuery(build(*arguments), field))

@@ -1,17 +1,18 @@
 """A conversation as one reader may see it: a thread's stored messages, then those that the caller holds."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
+from cachetools import LRUCache
 from django.db.models import QuerySet
 
 from accounts.actor import Actor
+from knowledge.prepared import Parameter, PreparedQuery, prepared
 from memory.importance import RETAINED, importance
 from memory.messages import ChatMessage, Turn, awaited_results, check_sequence
 from memory.models import Message, Thread
@@ -27,6 +28,39 @@ _NEIGHBOUR_SHARES = (0.5, 0.25)
 _LEAST_COVERAGE = 0.15
 _LEAST_COSINE = 0.35
 _LEAST_OF_BEST = 0.2
+
+
+def _of_thread() -> QuerySet[Message]:
+    # After a cut, a position may hold another message, with sources that the reader's view does not know.
+    return Message.objects.filter(
+        thread=Parameter("thread"), thread__epoch=Parameter("epoch"), position__lt=Parameter("count")
+    )
+
+
+def _texts() -> QuerySet[Message]:
+    return _of_thread().defer("terms", "vector", "thread", "client_id", "importance", "tokens")
+
+
+@prepared()
+def _page() -> QuerySet[Message]:
+    return (
+        _texts().filter(position__gte=Parameter("start"), position__lt=Parameter("end")).order_by("-position")
+    )
+
+
+@prepared()
+def _last_questions() -> QuerySet[Message]:
+    return _texts().filter(role="user").order_by("-position")[:_QUESTIONS]
+
+
+@prepared("position")
+def _by_position() -> QuerySet[Message]:
+    return _texts()
+
+
+@prepared()
+def _columns(*names: str) -> QuerySet[Any, Any]:
+    return _of_thread().filter(position__gte=Parameter("start")).order_by("position").values_list(*names)
 
 
 @dataclass(frozen=True)
@@ -47,13 +81,15 @@ class _Index:
         if not rows and not vectors:
             return self
         return _Index(
-            self.corpus.followed_by(Corpus.of([row[0] for row in rows]), matrix(vectors)),
+            self.corpus.followed_by(Corpus.of([bytes(row[0]) for row in rows]), matrix(vectors)),
             np.concatenate([self.derived, np.array([row[1] for row in rows], bool)]),
             np.concatenate([self.importance, [row[2] for row in rows]]),
         )
 
 
-_indexes: OrderedDict[tuple[UUID, int, str], _Index] = OrderedDict()
+_indexes: LRUCache[tuple[UUID, int, str], _Index] = LRUCache(
+    _CACHED_MESSAGES, getsizeof=lambda index: min(len(index.derived) + _PAGE, _CACHED_MESSAGES)
+)
 _indexes_lock = threading.Lock()
 
 
@@ -65,25 +101,16 @@ def _index_of(thread: Thread, vector_space: str) -> _Index:
         index = _indexes.get(key) or _Index()
     if len(index.derived) > thread.message_count:
         index = _Index()  # A request that started later has been here.
-    stored = thread.messages.filter(thread__epoch=thread.epoch).order_by("position")
-    rows: list[tuple[bytes, bool, float]] = []
-    vectors: list[bytes] = []
-    if len(index.derived) < thread.message_count:
-        new = stored.filter(position__gte=len(index.derived), position__lt=thread.message_count)
-        rows = [
-            (bytes(terms), derived, weight)
-            for terms, derived, weight in new.values_list("terms", "derived", "importance")
-        ]
-    if index.embedded_count < embedded_count:
-        new = stored.filter(position__gte=index.embedded_count, position__lt=embedded_count)
-        vectors = list(map(bytes, new.values_list("vector", flat=True)))
+
+    def load(start: int, end: int, *names: str) -> list[Any]:
+        place = {"thread": thread.id, "epoch": thread.epoch, "start": start, "count": end}
+        return _columns(*names).rows(**place) if start < end else []
+
+    rows = load(len(index.derived), thread.message_count, "terms", "derived", "importance")
+    vectors = [bytes(vector) for (vector,) in load(index.embedded_count, embedded_count, "vector")]
     index = index.followed_by(rows, vectors)
     with _indexes_lock:
         _indexes[key] = index
-        _indexes.move_to_end(key)
-        cached = sum(len(kept.derived) + _PAGE for kept in _indexes.values())
-        while cached > _CACHED_MESSAGES and len(_indexes) > 1:
-            cached -= len(_indexes.popitem(last=False)[1].derived) + _PAGE
     return index
 
 
@@ -117,32 +144,31 @@ class Conversation:
     def __len__(self) -> int:
         return self.stored_count + len(self.held)
 
-    def _rows(self) -> QuerySet[Message]:
+    def _stored(
+        self, query: PreparedQuery, positions: Collection[int] | None = None, **more: int
+    ) -> list[Turn]:
         if not self.thread:
-            return Message.objects.none()
-        # After a cut, a position may hold another message, with sources that this view does not know.
-        rows = self.thread.messages.filter(position__lt=self.stored_count, thread__epoch=self.thread.epoch)
-        return rows.defer("terms", "vector").order_by("-position")
-
-    def _turn(self, row: Message) -> Turn:
-        return _screened(Turn.stored(row), self.provenance)
+            return []
+        rows = query.rows(
+            positions, thread=self.thread.id, epoch=self.thread.epoch, count=self.stored_count, **more
+        )
+        return [_screened(Turn.stored(row), self.provenance) for row in rows]
 
     def newest_first(self) -> Iterator[Turn]:
         yield from reversed(self.held)
         end, size = self.stored_count, _PAGE
         while end > 0:
-            yield from map(self._turn, self._rows().filter(position__lt=end, position__gte=end - size))
+            yield from self._stored(_page(), start=end - size, end=end)
             end, size = end - size, min(size * 2, 16 * _PAGE)
 
     @cached_property
     def last_questions(self) -> list[Turn]:
         """The user's last few messages, newest first."""
-        stored = map(self._turn, self._rows().filter(role="user")[:_QUESTIONS])
-        turns = [*reversed(self.held), *stored]
+        turns = [*reversed(self.held), *self._stored(_last_questions())]
         return [turn for turn in turns if turn.role == "user" and not turn.withheld][:_QUESTIONS]
 
     def _at(self, positions: Collection[int]) -> dict[int, Turn]:
-        turns = [*map(self._turn, self._rows().filter(position__in=positions)), *self.held]
+        turns = [*self._stored(_by_position(), positions), *self.held]
         return {turn.position: turn for turn in turns if not turn.withheld}
 
     def recollect(

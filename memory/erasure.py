@@ -9,11 +9,18 @@ from django.db.models import Exists, F, OuterRef, Q
 
 from accounts.actor import Actor
 from accounts.levels import label_of
+from jobs.queue import enqueue
 from knowledge.models import Document, Project, ProjectEntry
 from memory.messages import WITHHELD, Turn
 from memory.models import Memory, MemorySource, SourceKind, SourceSpan, Summary, Thread
 from memory.provenance import readable_memories
 from memory.threads import message_list, schedule_upkeep, summary_sources, thread_list, thread_summary
+
+ERASE_JOB = "derived_text.erase"
+
+
+def request_erasure(document: Document, **_: Any) -> None:
+    enqueue(ERASE_JOB, {"tenant": str(document.tenant_id)}, lane=f"{ERASE_JOB}:{document.tenant_id}")
 
 
 def _source_is_gone() -> Q:

@@ -1,9 +1,11 @@
 from datetime import timedelta
+from uuid import UUID
 
 from jobs.registry import Payload, handler, periodic
+from knowledge.index.compaction import truncate_write_ahead_log
 from knowledge.retrieval.search import tenant_embedder
-from memory.erasure import derived_text_sweep
-from memory.models import Memory, Thread
+from memory.erasure import ERASE_JOB, derived_text_sweep
+from memory.models import Memory, Thread, new_stamp
 from memory.ranking import embedded
 from memory.upkeep import thread_upkeep
 
@@ -23,7 +25,15 @@ def embed_memories(payload: Payload) -> None:
         for (memory_id, text), vector in zip(
             rows, embedded(embedder, [text for _, text in rows]), strict=True
         ):
-            stale.filter(id=memory_id, text=text).update(vector=vector, vector_space=embedder.name)
+            stale.filter(id=memory_id, text=text).update(
+                vector=vector, vector_space=embedder.name, stamp=new_stamp()
+            )
+
+
+@handler(ERASE_JOB, max_attempts=None)
+def erase(payload: Payload) -> None:
+    derived_text_sweep(UUID(payload["tenant"]))
+    truncate_write_ahead_log()
 
 
 @periodic("derived_text.sweep", every=timedelta(minutes=10))

@@ -23,7 +23,7 @@ from knowledge.models import Need, Project
 from knowledge.retrieval.search import tenant_embedder
 from knowledge.sensitivity.masking import mask
 from memory.extraction import classify
-from memory.models import Memory, MemorySource, SourceKind, Thread
+from memory.models import Memory, MemorySource, SourceKind, Thread, new_stamp
 from memory.provenance import Provenance, Source, memory_sources, readable_memories, unreadable
 from memory.ranking import Corpus, Query, best_first, embedded, hashed_terms
 from memory.statements import Statement, conflicts, says_the_same
@@ -169,7 +169,7 @@ def _reconcile(actor: Actor, memory: Memory, sources: set[Source]) -> Memory:
         if memory.project_id and _is_narrower(memory, sources, peer):
             continue
         if says_the_same(statement, other, paraphrases=cosine >= _PARAPHRASE):
-            peer.mentions += 1
+            peer.mentions, peer.stamp = peer.mentions + 1, new_stamp()
             peer.occurred_at = max(peer.occurred_at, memory.occurred_at)
             peer.sensitivity = max(peer.sensitivity, memory.sensitivity)
             memory = peer
@@ -225,10 +225,10 @@ def memory_update(*, actor: Actor, memory_id: UUID | str, data: MemoryChanges) -
     memory = _for_change(actor, memory_id)
     if data.text:
         _index(memory, data.text)
-    changes = {name: getattr(memory, name) for name in ("text", "terms", "vector", "vector_space")}
-    memory.type = data.type or memory.type
+    memory.type, memory.stamp = data.type or memory.type, new_stamp()
+    changed = ("type", "stamp", "text", "terms", "vector", "vector_space")
     with transaction.atomic():
-        Memory.objects.filter(id=memory.id).update(type=memory.type, **changes)
+        Memory.objects.filter(id=memory.id).update(**{name: getattr(memory, name) for name in changed})
         audit_change(actor=actor, action="memory.update", target=memory.id)
     return memory
 

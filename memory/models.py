@@ -1,3 +1,4 @@
+import secrets
 from typing import Self
 from uuid import uuid4
 
@@ -19,6 +20,10 @@ def _own(actor: Actor) -> Q:
     """A person has all of theirs; an agent has only what was made through it."""
     own = Q(tenant=actor.tenant_id, owner=actor.user_id)
     return own & Q(agent_id=actor.agent_id) if actor.agent_id else own
+
+
+def new_stamp() -> int:
+    return secrets.randbits(63)
 
 
 class SourceKind(models.TextChoices):
@@ -147,8 +152,9 @@ class Memory(models.Model):
         DECISION = "decision"
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+")
-    owner = models.ForeignKey(User, models.CASCADE, related_name="memories")
+    # Without an index, so that no query plan reads a whole tenant's memories to find one person's.
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
+    owner = models.ForeignKey(User, models.CASCADE, related_name="memories", db_index=False)
     agent_id = models.UUIDField(null=True)
     # Set when it is shared.
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="+")
@@ -161,12 +167,17 @@ class Memory(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     # Not a foreign key, so that erasing the newer statement does not revive the older.
     superseded_by = models.UUIDField(null=True)
+    # Drawn anew at each change that bears on ranking, so that copies of the row are dropped.
+    stamp = models.BigIntegerField(default=new_stamp)
     terms = models.BinaryField()
     vector = models.BinaryField()
     vector_space = models.CharField(max_length=254)
     text = models.TextField()
 
     objects = MemoryQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "project"], name="memory_by_owner")]
 
 
 class MemorySource(models.Model):

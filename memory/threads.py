@@ -20,6 +20,7 @@ from inference.sentences import split_sentences
 from inference.tokens import ELLIPSIS, count_tokens
 from jobs.queue import enqueue
 from knowledge.access.checks import access_project
+from knowledge.prepared import prepared
 from knowledge.sensitivity.masking import mask
 from memory.importance import importance
 from memory.messages import ChatMessage, ChatMessages, Turn, awaited_results, check_sequence
@@ -91,9 +92,14 @@ def thread_list(*, actor: Actor) -> QuerySet[Thread]:
     return Thread.objects.readable_by(actor).order_by("-updated_at", "id")
 
 
+@prepared("id")
+def _readable_threads(actor: Actor) -> QuerySet[Thread]:
+    return Thread.objects.readable_by(actor)
+
+
 def thread_get(*, actor: Actor, thread_id: UUID | str) -> Thread:
-    if thread := Thread.objects.readable_by(actor).filter(id=as_uuid(thread_id)).first():
-        return thread
+    if found := _readable_threads(actor).rows([as_uuid(thread_id)]):
+        return found[0]
     raise NotFound("thread")
 
 
@@ -279,8 +285,13 @@ def summary_sources(summary: Summary) -> set[Source]:
     return {Source(kind, UUID(source_id)) for kind, source_id in summary.sources}
 
 
+@prepared("thread")
+def _summaries() -> QuerySet[Summary]:
+    return Summary.objects.all()
+
+
 def readable_summary(thread: Thread, provenance: Provenance) -> Summary | None:
-    summary = None if thread.verbatim else Summary.objects.filter(thread=thread).first()
+    summary = None if thread.verbatim else next(iter(_summaries().rows([thread.id])), None)
     return summary if summary and summary_sources(summary) <= provenance.readable else None
 
 

@@ -23,14 +23,24 @@ def _one_line(text: str) -> str:
     return defuse(" ".join(mask(text).split()))
 
 
+class _Named(dict[str, str]):
+    """Prints as its name, and is false without one."""
+
+    def __str__(self) -> str:
+        return self["name"]
+
+    def __bool__(self) -> bool:
+        return bool(self["name"])
+
+
 def _variables(draft: Draft) -> dict[str, Any]:
     actor, project = draft.actor, draft.project
     brief = {name: _one_line(getattr(project, name, "")) for name in ("name", "phase", "objective")}
     return draft.request.variables | {
-        "user": {"name": _one_line(actor.display_name), "username": _one_line(actor.username)},
+        "user": _Named(name=_one_line(actor.display_name), username=_one_line(actor.username)),
         "roles": [_one_line(name) for name in actor.role_names],
         "date": timezone.localdate().isoformat(),
-        "project": brief if project else None,
+        "project": _Named(brief),
         "intent": draft.intent.name,
     }
 

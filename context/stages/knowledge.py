@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
+from typing import Any
+
+from django.db.models import QuerySet
 
 from accounts.actor import Actor
 from context.candidates import Block, Dropped
@@ -11,6 +14,8 @@ from context.passages import label, passage_block
 from context.sections import KNOWLEDGE, PINNED, POLICIES, Section
 from knowledge.access.scope import SearchFilters
 from knowledge.index.analyzer import analyze
+from knowledge.models import Project
+from knowledge.prepared import prepared
 from knowledge.retrieval.gate import ServedPassage, gate_neighbours
 from knowledge.retrieval.relevance import DEFAULT_FLOOR
 from knowledge.retrieval.search import SearchRequest, SearchResult, retrieve
@@ -33,25 +38,31 @@ def _floor(draft: Draft) -> float:
     return next((floor for floor in chosen if floor is not None), DEFAULT_FLOOR)
 
 
+@prepared("project")
+def _collections() -> QuerySet[Any, Any]:
+    return Project.collections.through.objects.values_list("collection")
+
+
 def _filters(draft: Draft) -> list[SearchFilters]:
     """A project narrows the search to its collections, but the company's policies hold in every project."""
     filters = draft.request.filters or SearchFilters()
     filters = filters.model_copy(update={"types": filters.types or draft.intent.types})
     project = draft.searched_project
-    if project is None or filters.project or filters.collections or not project.collections.exists():
+    if project is None or filters.project or filters.collections:
         return [filters]
-    policies = (
-        [filters.model_copy(update={"types": ["policy"]})]
-        if "policy" in (filters.types or ["policy"])
-        else []
-    )
-    return [filters.model_copy(update={"project": str(project.id)}), *policies]
+    if not (collections := [str(row[0]) for row in _collections().rows([project.id])]):
+        return [filters]
+    narrowed = [filters.model_copy(update={"collections": collections})]
+    if "policy" in (filters.types or ["policy"]):
+        narrowed.append(filters.model_copy(update={"types": ["policy"]}))
+    return narrowed
 
 
 def _search(draft: Draft, actor: Actor, depth: int) -> tuple[list[SearchResult], set[str]]:
     """The best of each wording and filter in turn, and the legs that were down."""
     wording = draft.wording
     texts = [wording.best, *([wording.with_conversation] if wording.stands_alone else [])]
+    narrowings = _filters(draft)
     responses = [
         retrieve(
             actor=actor,
@@ -59,7 +70,7 @@ def _search(draft: Draft, actor: Actor, depth: int) -> tuple[list[SearchResult],
             vector=draft.query.vector if text == draft.query.text else None,
         )
         for text in filter(None, texts)
-        for filters in _filters(draft)
+        for filters in narrowings
     ]
     best: dict[int, SearchResult] = {}
     for result in filter(None, chain(*zip_longest(*(response.results for response in responses)))):
@@ -137,7 +148,7 @@ def _beside_pins(draft: Draft, blocks: Sequence[Block]) -> Draft:
     """A pinned passage that is also a hit goes in first. Its copy serves if the system layer is capped."""
     hits = {block.key: block for block in blocks if block.relevance is not None}
     candidates = (
-        replace(candidate, relevance=hit.relevance, hit_rank=hit.hit_rank, priority=5)
+        replace(candidate, relevance=hit.relevance, hit_rank=hit.hit_rank, priority=5, standing=False)
         if isinstance(candidate, Block) and candidate.section == PINNED and (hit := hits.get(candidate.key))
         else candidate
         for candidate in draft.candidates
@@ -162,7 +173,9 @@ def knowledge(draft: Draft) -> Draft:
         Dropped(
             _section(r.served).name, "below_floor", f"{label(r.served)}: {r.relevance:.2f} against {floor:g}"
         )
-        for r in [result for result in results[:wanted] if result.relevance < floor][:_LISTED_BELOW_FLOOR]
+        for r in [result for result in results[:wanted] if floor / 4 < result.relevance < floor][
+            :_LISTED_BELOW_FLOOR
+        ]
     ]
     draft = replace(draft, degraded=(*draft.degraded, *sorted(degraded)))
     return _beside_pins(draft, list(_blocks(draft, hits))).adding(dropped=dropped)

@@ -13,7 +13,12 @@ def policies(draft: Draft) -> Draft:
     blocks = [
         # Every policy's first passage before any policy's second.
         passage_block(
-            served, PINNED, priority=10 + served.passage.index / 1e4, order=(place,), may_shorten=True
+            served,
+            PINNED,
+            priority=10 + served.passage.index / 1e4,
+            order=(place,),
+            may_shorten=True,
+            standing=True,
         )
         for place, served in enumerate(pinned)
         if served.sensitivity <= draft.reader.clearance

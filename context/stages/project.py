@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from accounts.actor import Actor
 from context.candidates import Block
 from context.draft import Draft
 from context.sections import PROJECT
 from knowledge.models import Project, ProjectEntry
+from knowledge.prepared import Parameter, prepared
 from knowledge.sensitivity.masking import mask
 from memory.models import SourceKind
 from memory.provenance import Source
@@ -46,9 +49,14 @@ def _bearing_on_question(draft: Draft, newest_first: Sequence[ProjectEntry]) -> 
     return [newest_first[row] for row in best]
 
 
+@prepared()
+def _newest_entries(actor: Actor) -> QuerySet[ProjectEntry]:
+    entries = ProjectEntry.objects.readable_by(actor).filter(project=Parameter("project"))
+    return entries.only("kind", "masked_text", "created_at").order_by("-created_at")[:_ENTRIES_READ]
+
+
 def _entries(draft: Draft, project: Project) -> Iterator[Block]:
-    readable = ProjectEntry.objects.readable_by(draft.reader).filter(project=project).defer("text")
-    entries = list(readable.order_by("-created_at")[:_ENTRIES_READ])
+    entries = _newest_entries(draft.reader).rows(project=project.id)
     progress = [entry for entry in entries if entry.kind == ProjectEntry.Kind.PROGRESS][:_LATEST_PROGRESS]
     chosen = [*progress[:1], *_bearing_on_question(draft, entries), *progress[1:]]
     if any(word in draft.query.text.lower() for word in _ASKS_FOR_DECISIONS):

@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 from uuid import UUID, uuid5
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
 from accounts.levels import Capability, Label, Sensitivity, label_of
 from knowledge.documents.views import document_url
 from knowledge.models import Document, Passage, Pin, Version
-from knowledge.prepared import PreparedQuery
+from knowledge.prepared import Parameter, PreparedQuery, prepared
 from knowledge.sensitivity.masking import apply_masks
 
 
@@ -99,24 +99,44 @@ def gate_openings(actor: Actor, documents: Collection[int]) -> dict[int, ServedP
     return {passage.document_key: passage for passage in served}
 
 
+@prepared()
+def _stretch(actor: Actor) -> QuerySet[Passage, Any]:
+    serving = Document.objects.filter(id=Parameter("document"), serving_version__number=Parameter("version"))
+    return (
+        _searchable(actor)
+        .filter(version__in=serving.values("serving_version"))
+        .filter(ordinal__gte=Parameter("first"), ordinal__lte=Parameter("last"))
+        .values_list(*_COLUMNS)
+    )
+
+
 def gate_neighbours(actor: Actor, hits: Sequence[ServedPassage], reach: int = 1) -> list[ServedPassage]:
     """The passages within `reach` of each hit in its document, the hits included, in reading order."""
-    near = Q(pk=None)
-    for hit in hits:
-        ordinals = (hit.passage.index - reach, hit.passage.index + reach)
-        near |= Q(document=hit.document_key, version__number=hit.document.version, ordinal__range=ordinals)
-    return _load(actor, _searchable(actor).filter(near))
+    rows = {
+        row[0]: row
+        for hit in hits
+        for row in _stretch(actor).rows(
+            document=hit.document_key,
+            version=hit.document.version,
+            first=hit.passage.index - reach,
+            last=hit.passage.index + reach,
+        )
+    }
+    served = (_served(actor, row) for row in rows.values())
+    return sorted(served, key=lambda passage: (passage.document_key, passage.passage.index))
+
+
+@prepared()
+def _pinned(actor: Actor) -> QuerySet[Passage, Any]:
+    versions = Pin.objects.filter(role__in=actor.role_ids).values("version")
+    policies = Document.objects.searchable_by(actor).filter(type=Document.Type.POLICY)
+    passages = _passages(policies).filter(version__in=versions, version__sensitivity__lte=actor.clearance)
+    return passages.order_by("document_id", "ordinal").values_list(*_COLUMNS)
 
 
 def gate_pinned(actor: Actor) -> list[ServedPassage]:
     """Every passage of the policies that are pinned for the actor's roles, each at its pinned version."""
-    pinned = list(Pin.objects.filter(role__in=actor.role_ids).values_list("version", flat=True))
-    if not pinned:
-        return []
-    policies = Document.objects.searchable_by(actor).filter(type=Document.Type.POLICY)
-    return _load(
-        actor, _passages(policies).filter(version__in=pinned, version__sensitivity__lte=actor.clearance)
-    )
+    return [_served(actor, row) for row in _pinned(actor).rows()]
 
 
 def gate_version(actor: Actor, version: Version) -> list[ServedPassage]:

@@ -53,6 +53,7 @@ def test_a_quoted_table_row_names_its_columns(world, ann, handbook):
 def test_with_nothing_relevant_it_says_so_and_asks_no_model(world, ann, handbook, leave, llm, query, says):
     policy = world.document(handbook, "Conduct", "Be honest.", type="policy")
     world.admin.patch(f"/documents/{policy}", pinned_for=["everyone"])
+    ann.post("/memories", text="I prefer short answers.")
     result = ann.post("/answer", query=query)
     assert says in result["answer"] and result["citations"] == [] and llm.requests == []
 

@@ -129,6 +129,10 @@ def test_a_new_question_is_searched_alone():
     assert wording_of("How do I reset my VPN password?", ["What is the hotel limit?"]).with_conversation == ""
     chain = wording_of("and interns?", ["and for managers?", "What is the hotel limit?"])
     assert chain.best == "What is the hotel limit? and interns?"
+    chain = wording_of(
+        "and interns?", ["Does it include tax?", "What is the hotel limit?", "Where do I park?"]
+    )
+    assert chain.best == "What is the hotel limit? Does it include tax? and interns?"
 
 
 def test_a_citation_keeps_its_number_for_the_thread(world, ann, handbook, build):

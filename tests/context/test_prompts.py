@@ -27,6 +27,14 @@ def test_templates_have_versions_and_variables(world, new_world, ann, build):
     ann.put("/templates/coach", expect=403, body="Mine.")
 
 
+def test_a_template_copes_with_what_a_call_leaves_out(world, build):
+    body = "{{ user }}{% if tone %}, {{ tone }}{% endif %}{% if project %}!{% endif %}{{ project.phase }}: "
+    world.admin.put(
+        "/templates/default", body=body + "{% for i in order.items %}{{ loop.index }}{{ i }}{% endfor %}"
+    )
+    assert system(build(query="x", variables={"order": {"items": ["a", "b"]}})).startswith("Ann Lee: 1a2b\n")
+
+
 def test_a_tenants_default_template_serves_every_built_in_intent(world, build):
     world.admin.put("/templates/default", body="Ours.")
     assert build(query="annual leave").template == "default@1"

@@ -200,7 +200,6 @@ def test_a_deleted_source_is_erased_from_storage(story):
     derived_text_sweep()
     assert all(stored())
     story.admin.delete(f"/documents/{story.document}")
-    derived_text_sweep()
     story.world.settle()
     assert stored() == [0, 0, 0]
     assert_valid_chat(story.context()["messages"])
