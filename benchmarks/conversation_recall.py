@@ -25,7 +25,7 @@ def _said_at(turn: dict[str, Any]) -> datetime:
 def evidence_held(
     turns: Rows, queries: Rows, relevant: dict[str, set[str]], tokens: int
 ) -> list[tuple[float, float]]:
-    """For each query, the share of its evidence turns that is whole in the context, and in a sliding window."""
+    """For each query, the share of its evidence that is whole in the context, and in a sliding window."""
     from context.pipeline import context_build
     from context.request import ContextRequest
     from inference.tokens import count_message

@@ -1,4 +1,4 @@
-"""Querysets that are compiled once. On the search path, Django takes longer to write the SQL than SQL to run."""
+"""Querysets that are compiled once. On the search path, writing the SQL takes longer than running it."""
 
 from collections.abc import Callable, Collection
 from functools import lru_cache

@@ -173,9 +173,7 @@ def knowledge(draft: Draft) -> Draft:
         Dropped(
             _section(r.served).name, "below_floor", f"{label(r.served)}: {r.relevance:.2f} against {floor:g}"
         )
-        for r in [result for result in results[:wanted] if floor / 4 < result.relevance < floor][
-            :_LISTED_BELOW_FLOOR
-        ]
+        for r in [result for result in results[:wanted] if 0 < result.relevance < floor][:_LISTED_BELOW_FLOOR]
     ]
     draft = replace(draft, degraded=(*draft.degraded, *sorted(degraded)))
     return _beside_pins(draft, list(_blocks(draft, hits))).adding(dropped=dropped)
