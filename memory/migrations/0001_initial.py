@@ -1,5 +1,6 @@
 import django.db.models.deletion
 import django.utils.timezone
+import memory.models
 import uuid
 from django.conf import settings
 from django.db import migrations, models
@@ -79,6 +80,7 @@ class Migration(migrations.Migration):
                 ("occurred_at", models.DateTimeField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("superseded_by", models.UUIDField(null=True)),
+                ("stamp", models.BigIntegerField(default=memory.models.new_stamp)),
                 ("terms", models.BinaryField()),
                 ("vector", models.BinaryField()),
                 ("vector_space", models.CharField(max_length=254)),
@@ -86,6 +88,7 @@ class Migration(migrations.Migration):
                 (
                     "owner",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="memories",
                         to=settings.AUTH_USER_MODEL,
@@ -103,7 +106,10 @@ class Migration(migrations.Migration):
                 (
                     "tenant",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="accounts.tenant"
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="accounts.tenant",
                     ),
                 ),
                 (
@@ -276,6 +282,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="message",
             constraint=models.UniqueConstraint(fields=("thread", "position"), name="message_position_unique"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(fields=["owner", "project"], name="memory_by_owner"),
         ),
         migrations.AddConstraint(
             model_name="citationnumber",
