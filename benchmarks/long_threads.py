@@ -3,16 +3,18 @@
     python benchmarks/long_threads.py LOCOMO_FOLDER
 
 Both threads are made of the folder's turns, repeated as needed. Its sessions are the documents, and each
-thread has been served some of them every 20 messages. A language model is configured and must get no call.
+thread has been served some of them every 20 messages. The configured language model is a port that never
+answers. Times are medians of interleaved calls, in CPU time and on the clock.
 """
 
 import argparse
+import select
+import socket
 import time
 from itertools import cycle, groupby, islice
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING
-from unittest.mock import patch
 from uuid import UUID
 
 from scratch_install import add_documents, installation, new_admin, read_beir
@@ -23,13 +25,13 @@ if TYPE_CHECKING:
 SIZES = (500, 5000)
 
 
-def timed_context(actor: "Actor", thread: UUID, query: str) -> float:
+def timed_context(actor: "Actor", thread: UUID, query: str) -> tuple[float, float]:
     from context.pipeline import context_build
     from context.request import ContextRequest
 
-    started = time.perf_counter()
+    cpu, clock = time.process_time(), time.perf_counter()
     context_build(actor=actor, request=ContextRequest(query=query, thread=thread))
-    return 1000 * (time.perf_counter() - started)
+    return 1000 * (time.process_time() - cpu), 1000 * (time.perf_counter() - clock)
 
 
 def append(actor: "Actor", thread: UUID, texts: list[str]) -> None:
@@ -66,23 +68,29 @@ def main() -> None:
     with installation():
         from django.test import override_settings
 
+        from knowledge.retrieval.search import tenant_embedder
         from memory import conversation
 
         actor = new_admin()
         add_documents(actor, documents)
         threads = {size: make_thread(actor, list(islice(cycle(texts), size))) for size in SIZES}
-        with override_settings(LLM_URL="http://llm.invalid/v1"), patch("inference.chat._client") as client:
+        silent = socket.create_server(("127.0.0.1", 0))
+        with silent, override_settings(LLM_URL=f"http://127.0.0.1:{silent.getsockname()[1]}/v1"):
             for case in ("thread seen before", "thread new to the process"):
-                times: dict[int, list[float]] = {size: [] for size in SIZES}
+                times: dict[int, list[tuple[float, float]]] = {size: [] for size in SIZES}
                 for turn, query in enumerate(queries[: options.calls]):
-                    # The order alternates, since the second call finds the question's vector cached.
+                    # Both calls then find the question's vector cached, which is the harder comparison.
+                    tenant_embedder(actor.tenant_id).embed_query(query["text"])
                     for size in SIZES if turn % 2 else reversed(SIZES):
                         if "new" in case:
                             conversation._indexes.clear()
                         times[size].append(timed_context(actor, threads[size], query["text"]))
-                short, long = (median(times[size]) for size in SIZES)
-                print(f"{case}: {short:.0f} ms at 500, {long:.0f} ms at 5,000, ratio {long / short:.2f}")
-        print(f"calls to the language model: {client.call_count}")
+                for column, clock in enumerate(("CPU", "clock")):
+                    short, long = (median(pair[column] for pair in times[size]) for size in SIZES)
+                    print(f"{case}, {clock}: {short:.0f} ms and {long:.0f} ms, ratio {long / short:.2f}")
+            print(
+                "the language model was", "called" if select.select([silent], [], [], 0)[0] else "not called"
+            )
 
 
 if __name__ == "__main__":

@@ -27,7 +27,9 @@ def installation() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as home:
         for name in [name for name in os.environ if name.startswith("KNOWGATE_") and name.endswith("_URL")]:
             del os.environ[name]
-        os.environ.update(KNOWGATE_HOME=home, DJANGO_SETTINGS_MODULE="knowgate.settings")
+        os.environ.update(
+            KNOWGATE_HOME=home, KNOWGATE_LOG_LEVEL="warning", DJANGO_SETTINGS_MODULE="knowgate.settings"
+        )
         django.setup()
         for database in ("default", "reads"):
             call_command("migrate", database=database, verbosity=0)

@@ -113,10 +113,15 @@ def test_the_project_brief(world, ann, handbook, build):
 @pytest.mark.parametrize(
     ("first", "follow_up", "answer", "decoy"),
     [
-        ("What is the hotel limit per night?", "and for managers?", "Managers: the hotel limit is 300 per night.", "Managers park on level 2."),
+        (
+            "What is the hotel limit?",
+            "and for managers?",
+            "Managers: hotel limit 300.",
+            "Managers park.",
+        ),
         ("出差住宿标准是多少？", "那经理呢？", "经理的出差住宿标准是每晚800元。", "经理的车位在二层。"),
     ],
-)  # fmt: skip
+)
 def test_a_follow_up_is_searched_with_the_conversation(
     world, handbook, build, first, follow_up, answer, decoy
 ):
