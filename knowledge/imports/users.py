@@ -27,6 +27,7 @@ COLUMNS = {
     "kind": (),
 }
 _ROLE_SEPARATOR = re.compile(r"[,;|\n，；、]")
+_BARE_NAME = re.compile(r"\w[\w.@+'\\-]*")
 _ACTIVE = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "active", "enabled", "是", "启用", "在职"), True),
     **dict.fromkeys(
@@ -96,10 +97,13 @@ def _people(actor: Actor, records: list[Record]) -> tuple[list[_Person], list[Ro
 
 def _fields(record: Record) -> dict[str, Any]:
     fields: dict[str, Any] = {
-        name: value for name, value in record.values.items() if value and name != "roles"
+        name: " ".join(value.split()) for name, value in record.values.items() if value and name != "roles"
     }
     if "username" not in fields and "email" not in fields:
         raise Invalid("It has no username and no email.")
+    alone = len(record.values) > 1 and sum(map(bool, record.values.values())) == 1
+    if alone and not _BARE_NAME.fullmatch(name := fields.get("username") or fields["email"]):
+        raise Invalid(f"It holds only {name!r}, which looks like a note. Remove it, or fill another column.")
     if "kind" in fields:
         fields["kind"] = folded(fields["kind"])
     if typed := fields.get("is_active"):

@@ -17,7 +17,7 @@ from accounts.inputs import Input, invalid_from
 from accounts.levels import Label, Sensitivity
 from knowledge.access.grants import Grant, GrantList, resolve_grants
 from knowledge.ingest.parsing import ParseError
-from knowledge.ingest.parsing.text import decode
+from knowledge.ingest.parsing.text import clean, decode
 from knowledge.models import Need
 from knowledge.sync.stores import Listing, Store, StoreError
 
@@ -120,7 +120,7 @@ class _StrictLoader(yaml.BaseLoader):
 
 
 def parse_access_file(content: bytes) -> AccessFile:
-    text = decode(content)
+    text = clean(decode(content))
     try:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, _StrictLoader)):
             raise Invalid("An access file cannot use YAML aliases.")  # They can expand without bound.

@@ -110,7 +110,7 @@ def test_removing_a_folder_with_its_access_file_opens_nothing(share, reader, han
     "content",
     [
         FOR_HR.replace("\n", "\r\n").encode("utf-8-sig"),
-        FOR_HR.encode("utf-16"),
+        FOR_HR.replace(" ", "\xa0").encode("utf-16"),
         b"Sensitivity: Confidential\nGrants:\n- Role: hr\n  Permission: READ",
         b'{"sensitivity": "confidential", "grants": [{"role": "hr"}]}',
     ],

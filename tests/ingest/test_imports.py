@@ -42,6 +42,7 @@ def roles(world):
     ("name", "make"),
     [
         ("a.csv", lambda: STAFF),
+        ("a.csv", lambda: f"```csv\n{STAFF}```\n"),
         (
             "a.csv",
             lambda: "Staff;;;\r\n;;;\r\n" + STAFF.replace(",", ";").replace("username", " USERNAME ") + ";;;",
@@ -58,11 +59,11 @@ def test_users_are_the_same_however_the_table_was_saved(world, roles, name, make
 
 
 def test_bad_rows_are_all_named_and_nothing_is_imported(world, roles):
-    bad = "\ncy,cy@example.com,Cy,sales\ndi,not-an-address,Di,\ned,ana@example.com,Ed,\nflo,,Flo,hr,it\n"
+    bad = "\ncy,cy@example.com,Cy,sales\ndi,not-an-address,Di,\ned,ana@example.com,Ed,\nflo,,Flo,hr,it\nTotal: 6"
 
     problem = send(world.admin, "users", STAFF + bad, expect=400)
 
-    causes = {5: "'sales'", 6: "not an email", 7: "Another user", 8: "no column heading"}
+    causes = {5: "'sales'", 6: "not an email", 7: "Another user", 8: "no column heading", 9: "a note"}
     assert [error["row"] for error in problem["errors"]] == list(causes)
     for error in problem["errors"]:
         assert causes[error["row"]] in error["detail"]

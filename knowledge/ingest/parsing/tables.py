@@ -15,11 +15,14 @@ Grid = list[list[str]]
 _SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 50
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[ \t]*(?=[\r\n])', re.IGNORECASE)
+_CODE_FENCE = re.compile(r"```\w*\r?\n(.*)```", re.DOTALL)
 
 
 def csv_grid(text: str) -> Grid:
     """One list of cells for each row that a spreadsheet would show, empty ones included."""
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    if fenced := _CODE_FENCE.fullmatch(text.strip()):  # As it is copied out of a chat.
+        text = f"\n{fenced[1]}"
     if declared := _DECLARED_SEPARATOR.match(text):
         separator, text = declared[1], text[declared.end() :].removeprefix("\r").removeprefix("\n")
     else:
