@@ -46,6 +46,8 @@ LOGGING: dict[str, Any] = {
         "knowgate": {"level": _choice("LOG_LEVEL", "info", "warning", "error").upper()},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        # Its warnings quote what was typed as a username, which is sometimes a password.
+        "axes": {"level": "ERROR"},
     },
 }
 

@@ -1,0 +1,131 @@
+"""Each kind of damage is found, and what SQL can make again is mended."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.core.management import CommandError
+
+from accounts.models import ChangeEvent, ReadEvent, Tenant
+from jobs.models import Job
+from knowledge.index.contents import indexed_documents
+from knowledge.index.engines import graph_store, keyword_index
+from knowledge.models import Document, KnowledgeBase, Passage, PassageVector, Version, VersionText
+from knowledge.models.visibility import DocumentQuerySet
+from tests.operations.commands import command, problems, verify_report
+
+embedded_only = pytest.mark.skipif(bool(settings.ELASTICSEARCH), reason="damages Tantivy's files")
+
+
+@pytest.fixture
+def menu(world):
+    shelf = world.collection("Shelf", "everyone")
+    world.document(shelf, "Kitchen Rules", "Wash your hands.")
+    created = world.document(shelf, "Menu", "Soup for lunch. See Kitchen Rules.")
+    return Document.objects.get(uuid=created)
+
+
+def misindex(engine, document, **changes):
+    [entry] = indexed_documents([document], KnowledgeBase.of(document.tenant_id).vector_space)
+    engine.replace(document.tenant_id, [replace(entry, **changes)])
+
+
+def lose_the_job(document):
+    Document.objects.filter(id=document.id).update(unindexed_changes=1)
+
+
+def garble_the_index(document):
+    Path(settings.INDEX_DIR, str(document.tenant_id), "meta.json").write_text("{")
+
+
+def cut_the_segments_short(document):
+    for path in Path(settings.INDEX_DIR, str(document.tenant_id)).glob("*.idx"):
+        path.write_bytes(path.read_bytes()[:10])
+    keyword_index()._snapshots.clear()
+
+
+DAMAGE = {
+    "keywords lost": ("keyword index", lambda d: keyword_index().drop(d.tenant_id)),
+    "keywords under another access": ("keyword index", lambda d: misindex(keyword_index(), d, access_set=0)),
+    "keywords of no document": ("keyword index", lambda d: misindex(keyword_index(), d, id=10**9)),
+    "graph lost": ("graph", lambda d: graph_store().drop(d.tenant_id)),
+    "graph under another access": ("graph", lambda d: misindex(graph_store(), d, access_set=0)),
+    "vectors lost": ("records", lambda d: PassageVector.objects.filter(passage__document=d).delete()),
+    "passages lost": ("records", lambda d: Passage.objects.filter(document=d).delete()),
+    "label changed in SQL": ("records", lambda d: Document.objects.filter(id=d.id).update(sensitivity=0)),
+    "job lost": ("records", lose_the_job),
+    "index garbled": pytest.param("keyword index", garble_the_index, marks=embedded_only),
+    "index cut short": pytest.param("keyword index", cut_the_segments_short, marks=embedded_only),
+}
+
+
+@pytest.mark.parametrize(("check", "damage"), DAMAGE.values(), ids=DAMAGE)
+def test_damage_is_found_and_mended(world, menu, check, damage):
+    damage(menu)
+    assert check in problems(world, "--quick")
+    with pytest.raises(CommandError, match="--repair"):
+        command("verify", "--quick")
+
+    assert "Mended" in command("verify", "--quick", "--repair")
+
+    assert problems(world, "--quick") == {}
+    for leg in ("bm25", "dense"):
+        assert world.admin.titles("soup lunch", legs=[leg])[0] == "Menu"
+    assert world.admin.titles("Menu", legs=["graph"]) == ["Menu", "Kitchen Rules"]
+
+
+def test_work_that_is_waiting_is_no_fault(world, menu):
+    world.admin.patch(f"/documents/{menu.uuid}", sensitivity="restricted", text="Stew.")
+    world.document("Shelf", "New", "Not built yet.", settle=False)
+    assert problems(world, "--quick") == {}
+
+    Job.objects.all().delete()
+
+    assert "no job" in problems(world, "--quick")["records"]
+    assert problems(world, "--quick", "--repair") == {}
+    assert world.admin.titles("stew built", legs=["bm25"]) in (["Menu", "New"], ["New", "Menu"])
+
+
+def test_altered_and_missing_originals_are_named_and_strays_removed(world, menu):
+    altered, missing = (world.admin.upload("a.txt", b"Text.", collection="Shelf")["id"] for _ in range(2))
+    names = {str(v.document.uuid): v.file for v in Version.objects.exclude(file="")}
+    Path(default_storage.path(names[altered])).write_bytes(b"Toxt.")
+    default_storage.delete(names[missing])
+    VersionText.objects.filter(version=menu.serving_version).update(text="Something else.")
+    stray, arriving = (default_storage.save(f"{world.tenant.id}/ab/x", ContentFile(b"x")) for _ in range(2))
+    os.utime(default_storage.path(stray), (0, 0))
+
+    [check] = [c for c in verify_report(world, "--repair")["checks"] if c["check"] == "originals"]
+
+    [problem] = check["problems"]
+    assert (set(problem["documents"]), problem["repairable"]) == ({altered, missing, str(menu.uuid)}, False)
+    assert (default_storage.exists(stray), default_storage.exists(arriving)) == (False, True)
+
+
+def test_the_probes_pass_and_leave_no_trace(world, menu):
+    world.role("interns", "public")
+    traces = (Tenant, Document, ChangeEvent, ReadEvent, Job)
+    before = [model.objects.count() for model in traces]
+
+    report = verify_report(world)
+
+    assert report["ok"] and report["checks"][-1]["summary"] == "3 roles, 12 markers"
+    assert [model.objects.count() for model in traces] == before
+
+
+def test_the_probes_catch_a_rule_that_ignores_clearance(world, monkeypatch):
+    rule = DocumentQuerySet._cleared_and_granted
+    monkeypatch.setattr(
+        DocumentQuerySet,
+        "_cleared_and_granted",
+        lambda rows, actor, need: rule(rows, replace(actor, clearance=3), need),
+    )
+
+    found = problems(world)["role probes"]
+
+    assert "everyone gets a document through the dense leg that it may not read" in found
+    assert "admin gets" not in found
