@@ -21,7 +21,7 @@ from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.checks import access_collection, access_document, changing_knowledge, require
 from knowledge.access.grants import creator_grant, grants_write, stored_grants
-from knowledge.access.sets import document_save
+from knowledge.access.sets import document_save, mark_unindexed
 from knowledge.documents.editing import Edit, edit_from, supersession_refresh
 from knowledge.documents.inputs import DocumentChanges, DocumentFields
 from knowledge.documents.reading import version_of
@@ -211,7 +211,9 @@ def document_erase(document: Document) -> None:
     document.deleted_at = timezone.now()
     document_save(document)
     document.versions.all().delete()
-    Relation.objects.filter(Q(source=document) | Q(target=document)).delete()
+    relations = Relation.objects.filter(Q(source=document) | Q(target=document))
+    mark_unindexed(document.tenant_id, relations.values_list("source", flat=True))
+    relations.delete()
     SourceFile.objects.filter(document=document, is_gone=True).delete()
     supersession_refresh(predecessor_id)
     document_erased.send(Document, document=document)

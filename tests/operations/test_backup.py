@@ -80,6 +80,7 @@ def test_a_backup_under_load_restores_to_the_same_answers(tmp_path, servers):
 
 
 @on_sqlite
+@pytest.mark.slow
 @pytest.mark.transactional
 def test_a_document_that_is_deleted_during_a_backup_stays_deleted(world, tmp_path, monkeypatch):
     shelf = world.collection("Shelf")

@@ -110,7 +110,7 @@ def test_erasing_a_tenant_leaves_nothing_of_it_and_all_of_its_neighbour(new_worl
     for model in apps.get_models():
         if model._meta.label != "jobs.Job":
             assert str(world.tenant.id) not in repr(list(model._base_manager.values_list())), model
-    assert [path for path in settings.HOME.rglob(str(world.tenant.id))] == []
+    assert list(settings.HOME.rglob(str(world.tenant.id))) == []
     assert all(engine.holdings(world.tenant.id) == set() for engine in all_engines())
     assert neighbour.admin.titles("soup") == ["Menu"]
     assert problems(neighbour, "--quick") == {}

@@ -19,7 +19,7 @@ def ana(world):
 def test_a_person_gets_their_own_data_and_no_secret(world, ana):
     world.user("bot", kind="agent")
     world.key("bot", delegate=True).acting_for("ana").search("asked through an agent")
-    world.admin.post("/search/evaluation", user="ana", questions=[{"query": "coffee", "relevant": ["x"]}])
+    world.admin.post("/search/evaluation", user="ana", questions=[{"query": "coffee", "relevant": {"x": 1}}])
 
     data = ana.get("/me/export")
 
