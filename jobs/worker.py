@@ -1,12 +1,13 @@
 """Running jobs: one at a time, until none is due, or for as long as the process lives."""
 
+import errno
 import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
-from django.db import connections
+from django.db import OperationalError, connections
 
 from jobs import queue
 from jobs.apps import discover_handlers
@@ -37,10 +38,19 @@ def run_next() -> bool:
         logger.exception("Job %s failed", kind)
         for job in jobs:
             # Only the type is kept: a message may quote a document.
-            queue.put_back(job, type(error).__name__, wait=0 if len(jobs) > 1 else None)
+            if _is_out_of_room(error):
+                queue.put_back(job, "The disk is full.", wait=OUTAGE_WAIT_SECONDS, counts=False)
+            else:
+                queue.put_back(job, type(error).__name__, wait=0 if len(jobs) > 1 else None)
     else:
         queue.finish(lease)
     return True
+
+
+def _is_out_of_room(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return isinstance(error, OperationalError) and any(word in str(error) for word in ("disk", "No space"))
 
 
 def run_until_idle() -> None:

@@ -193,7 +193,7 @@ class History(RuleBasedStateMachine):
 
     @invariant()
     def the_best_hit_is_never_lost_to_a_hidden_one(self):
-        """Asking for a hidden document by name, with room for one hit in each leg, still finds a readable one."""
+        """With room for one hit in the leg, a query that suits a hidden document finds a readable one."""
         for name, api in self.keys.items():
             searchable = self.company.searchable(name) & self.indexed
             if searchable and (hidden := self.indexed - searchable):
