@@ -16,7 +16,7 @@ from neo4j import READ_ACCESS, Driver, GraphDatabase, Query, Record
 from neo4j.exceptions import DriverError, Neo4jError
 
 from knowledge.index.breaker import Breaker, NoAnswer
-from knowledge.index.protocols import EdgeKind, EngineUnavailable, IndexedDocument, Link, Scope
+from knowledge.index.protocols import EdgeKind, EngineUnavailable, Holding, IndexedDocument, Link, Scope
 
 WRITE_SECONDS = 60
 DOCUMENTS_PER_TRANSACTION = 200
@@ -99,6 +99,11 @@ FOREACH (reference IN row.references |
 # Naming both parts of the key lets its index find the tenant's nodes.
 DOCUMENT_IDS = "MATCH (document:Document {tenant: $tenant}) WHERE document.id IS NOT NULL RETURN document.id"
 
+HOLDINGS = """
+MATCH (document:Document {tenant: $tenant})-->(name) WHERE document.id IS NOT NULL
+RETURN document.id, document.access_set, name.hash
+"""
+
 
 @dataclass(frozen=True)
 class Neo4jOptions:
@@ -148,6 +153,10 @@ class Neo4jGraph:
     def document_ids(self, tenant: UUID) -> set[int]:
         with _translating_errors(), self._writer.session(database=self._database) as session:
             return set(session.run(DOCUMENT_IDS, tenant=tenant.hex).value())
+
+    def holdings(self, tenant: UUID) -> set[Holding]:
+        with _translating_errors(), self._writer.session(database=self._database) as session:
+            return set(map(Holding._make, session.run(HOLDINGS, tenant=tenant.hex)))
 
     def drop(self, tenant: UUID) -> None:
         self.replace(tenant, [IndexedDocument(id, 0, [], {}, "") for id in self.document_ids(tenant)])

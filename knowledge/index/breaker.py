@@ -11,7 +11,7 @@ PAUSE_SECONDS = 2.0
 
 
 class NoAnswer(EngineUnavailable):
-    """The server could not be reached, or took too long. A refusal is an answer, and may concern one tenant."""
+    """The server is unreachable or too slow. A refusal is an answer, and may concern one tenant only."""
 
 
 class Breaker:

@@ -1,5 +1,6 @@
 """What only the Elasticsearch engine does, against the real server."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from knowledge.index.protocols import EngineUnavailable
 from tests.engines.building import OPEN, direction, document, passage, passages_of, scope_of
 from tests.engines.conftest import ELASTICSEARCH
+from tests.engines.installation import eventually
 
 pytestmark = pytest.mark.services
 
@@ -30,7 +32,7 @@ def indexes_of(index, tenant):
 
 
 def test_one_refused_passage_fails_the_write(index, tenant):
-    from knowledge.index.elasticsearch import BulkWriteFailed
+    from knowledge.index.elasticsearch.errors import BulkWriteFailed
 
     good = document(1, passage(1, "leave"))
     without_direction = document(2, passage(2, "leave secret", [direction(0)]))
@@ -55,7 +57,7 @@ def test_an_index_that_takes_no_writes_is_an_outage(index, tenant):
 
 
 def test_more_passages_and_documents_than_one_page(index, tenant, monkeypatch):
-    monkeypatch.setattr("knowledge.index.elasticsearch.PAGE", 4)
+    monkeypatch.setattr("knowledge.index.elasticsearch.store.PAGE", 4)
     long = document(1, *(passage(n, "leave") for n in range(100, 110)))
     index.replace(tenant, [long, *(document(n, passage(n)) for n in range(2, 9))])
 
@@ -112,6 +114,30 @@ def test_scores_do_not_depend_on_the_number_of_shards(index, variant, tenant, ot
     assert sharded.match(scope_of(other_tenant, OPEN), terms, 20) == index.match(
         scope_of(tenant, OPEN), terms, 20
     )
+    # Asked by a process whose setting is still one shard.
+    assert index.term_counts(scope_of(other_tenant, OPEN), terms) == (19, {"leave": 13, "policy": 19})
+
+
+def test_counts_with_shards_that_hold_nothing(variant, tenant):
+    sharded = variant(shards=4)
+    sharded.replace(tenant, [document(1, passage(1, "leave"))])
+
+    assert sharded.term_counts(scope_of(tenant, OPEN), ["leave", "pay"]) == (1, {"leave": 1, "pay": 0})
+    assert sharded.term_counts(scope_of(tenant, OPEN), []) == (1, {})
+
+
+def test_expunging_takes_a_deleted_term_out_of_the_files(index, tenant):
+    others = [document(n, passage(n, "leave")) for n in range(2, 100)]
+    index.replace(tenant, [document(1, passage(1, "merger")), *others])
+    index.replace(tenant, [document(1)])
+
+    def passages_on_disk():
+        return index.term_counts(scope_of(tenant, OPEN), ["merger"])[1]["merger"]
+
+    assert passages_on_disk() == 1
+    # The server keeps a deletion for its replicas for up to 30 seconds.
+    eventually(lambda: index.expunge(tenant) or time.sleep(1) or not passages_on_disk())
+    assert len(leave_passages(index, tenant)) == len(others)
 
 
 @pytest.mark.parametrize(

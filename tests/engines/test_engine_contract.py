@@ -1,6 +1,6 @@
 """What every engine does, whatever it searches by: scopes, tenants, replacing and forgetting."""
 
-from knowledge.index.protocols import EdgeKind
+from knowledge.index.protocols import EdgeKind, Holding
 from tests.engines.building import (
     BUDGET_NAME,
     HIDDEN,
@@ -97,6 +97,16 @@ def test_an_empty_document_is_removed(engine, find, tenant):
 
     assert find(scope_of(tenant, OPEN, included=[1])) == {2}
     assert engine.document_ids(tenant) == {2}
+
+
+def test_holdings_are_every_entry_with_its_access_set(engine, tenant, other_tenant):
+    assert engine.holdings(tenant) == set()
+    edges = {11: EdgeKind.NAME, 12: EdgeKind.MENTION}
+    engine.replace(tenant, [document(1, passage(11), passage(12), edges=edges), about_budgets(2)])
+    engine.replace(tenant, [about_budgets(2, HIDDEN, name=2)])
+    engine.replace(other_tenant, [about_budgets(3)])
+
+    assert engine.holdings(tenant) == {Holding(1, OPEN, 11), Holding(1, OPEN, 12), Holding(2, HIDDEN, 2)}
 
 
 def test_ids_may_exceed_32_bits(engine, find, tenant):

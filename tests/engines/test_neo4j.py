@@ -41,7 +41,9 @@ def test_a_name_is_kept_only_while_a_document_uses_it(graph, tenant):
     assert names() == set()
 
 
-@pytest.mark.parametrize("name", ["NAMED", "LINKS_FROM", "LINKS_TO", "MENTIONS_IN_SCOPE", "DOCUMENT_IDS"])
+@pytest.mark.parametrize(
+    "name", ["NAMED", "LINKS_FROM", "LINKS_TO", "MENTIONS_IN_SCOPE", "DOCUMENT_IDS", "HOLDINGS"]
+)
 def test_no_query_scans_the_graphs_of_other_tenants(graph, tenant, name):
     from knowledge.graph import neo4j
 

@@ -70,6 +70,7 @@ if _url := env.str("ELASTICSEARCH_URL", ""):
         "prefix": env.str("ELASTICSEARCH_PREFIX", "") or "knowgate",
         "shards": _positive("ELASTICSEARCH_SHARDS", 1),
         "timeout": _timeout,
+        "expunge": env.bool("ELASTICSEARCH_EXPUNGE", True),
     }
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}", ELASTICSEARCH["prefix"]):
         raise ImproperlyConfigured("KNOWGATE_ELASTICSEARCH_PREFIX takes lower-case letters, digits, - and _.")

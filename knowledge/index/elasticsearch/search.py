@@ -1,0 +1,142 @@
+"""Searching a tenant's index."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
+from typing import Any
+from uuid import UUID
+
+from elasticsearch import NotFoundError
+
+from knowledge.index.analyzer import idf
+from knowledge.index.elasticsearch.errors import translating_errors
+from knowledge.index.elasticsearch.layout import Json, in_scope, stored_term, vector_field
+from knowledge.index.elasticsearch.store import ElasticsearchStore
+from knowledge.index.protocols import Hit, Scope, Vectors
+
+# The server allows at least 1,024 clauses in a query, and the scope takes some.
+MAX_QUERY_TERMS = 900
+MIN_CANDIDATES, MAX_CANDIDATES = 400, 10_000
+IDS_ONLY = {"stored_fields": "_none_", "docvalue_fields": ["passage", "document"], "track_total_hits": False}
+
+
+class ElasticsearchIndex(ElasticsearchStore):
+    """Both a `KeywordIndex` and a `VectorIndex`."""
+
+    def match(self, scope: Scope, terms: Mapping[str, float], limit: int) -> list[Hit]:
+        weights = terms if len(terms) <= MAX_QUERY_TERMS else self._most_telling(scope, terms)
+        if scope.is_empty or not weights:
+            return []
+        if scope.private_statistics:
+            weights = self._with_private_idf(scope, weights)
+        clauses = [
+            {"term": {"terms": {"value": stored_term(term), "boost": w}}} for term, w in weights.items()
+        ]
+        query = {"bool": {"should": clauses, "minimum_should_match": 1, "filter": in_scope(scope)}}
+        # Shards score by their own statistics unless they are asked to pool them.
+        pooled = {"search_type": "dfs_query_then_fetch"} if self.options.shards > 1 else {}
+        return hits_in(self._search(scope.tenant, query=query, size=limit, **IDS_ONLY, **pooled))
+
+    def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        if scope.private_statistics:
+            return self._count_in_scope(scope, terms)
+        return self._index_statistics(scope.tenant, terms)
+
+    def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
+        if scope.is_empty or not vector.any():
+            return []
+        knn = {
+            "field": f"windows.{vector_field(vector_space)}",
+            "query_vector": vector.tobytes().hex(),
+            "k": limit,
+            "num_candidates": min(max(4 * limit, MIN_CANDIDATES), MAX_CANDIDATES),
+            # Here the scope applies during the search. Around it, hidden passages would take the places.
+            "filter": in_scope(scope),
+        }
+        hits = hits_in(self._search(scope.tenant, knn=knn, size=limit, **IDS_ONLY))
+        return [hit._replace(score=2 * hit.score - 1) for hit in hits]
+
+    def _search(self, tenant: UUID, **request: Any) -> Json:
+        with self._breaker.guard(), translating_errors():
+            return self._reader.search(
+                index=self._live(tenant),
+                # A tenant has no index before its first document.
+                ignore_unavailable=True,
+                allow_partial_search_results=False,
+                filter_path="hits.hits._score,hits.hits.fields,hits.total,aggregations",
+                **request,
+            ).body
+
+    def _index_statistics(self, tenant: UUID, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        """The figures that BM25 scores by, deleted passages included. They are looked up, not counted."""
+        stored = {term: stored_term(term) for term in terms}
+        ask = partial(
+            self._reader.termvectors,
+            # A made-up entry. Without a term, it would come back without the total too.
+            doc={"terms": " ".join(stored.values()) or "any"},
+            term_statistics=True,
+            positions=False,
+            offsets=False,
+            realtime=False,
+        )
+        shards = []
+        with self._breaker.guard(), translating_errors(), suppress(NotFoundError):
+            first = ask(index=self._live(tenant), preference="_shards:0")
+            others = range(1, self._shard_count(first["_index"]))
+            shards = [first, *(ask(index=self._live(tenant), preference=f"_shards:{n}") for n in others)]
+        total, counts = 0, Counter[str]()
+        for field in (field for shard in shards for field in shard["term_vectors"].values()):
+            total += field["field_statistics"]["doc_count"]
+            counts.update({term: figures.get("doc_freq", 0) for term, figures in field["terms"].items()})
+        return total, {term: counts[stored[term]] for term in stored}
+
+    @cached_property
+    def _shard_count(self) -> Callable[[str], int]:
+        """An index keeps the number that it was made with, whatever the setting says now."""
+
+        def ask(index: str) -> int:
+            found = self._reader.indices.get_settings(index=index, name="index.number_of_shards")
+            return int(found[index]["settings"]["index"]["number_of_shards"])
+
+        return lru_cache(maxsize=10_000)(ask)
+
+    def _count_in_scope(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        terms = list(terms)
+        total, counts = 0, dict.fromkeys(terms, 0)
+        for start in range(0, len(terms) or 1, MAX_QUERY_TERMS):
+            batch = terms[start : start + MAX_QUERY_TERMS]
+            filters = [{"term": {"terms": stored_term(term)}} for term in batch]
+            aggs = {"terms": {"filters": {"filters": filters}}} if batch else None
+            response = self._search(
+                scope.tenant, size=0, query=in_scope(scope), track_total_hits=True, aggs=aggs
+            )
+            total = response["hits"]["total"]["value"]
+            if "aggregations" in response:
+                buckets = response["aggregations"]["terms"]["buckets"]
+                counts.update(zip(batch, (bucket["doc_count"] for bucket in buckets), strict=True))
+        return total, counts
+
+    def _most_telling(self, scope: Scope, weights: Mapping[str, float]) -> dict[str, float]:
+        total, counts = self.term_counts(scope, weights)
+        known = (term for term in weights if counts[term])
+        best = heapq.nlargest(MAX_QUERY_TERMS, known, key=lambda t: weights[t] * idf(total, counts[t]))
+        return {term: weights[term] for term in best}
+
+    def _with_private_idf(self, scope: Scope, weights: Mapping[str, float]) -> dict[str, float]:
+        """Boosts that cancel the tenant's IDF of each term, and put the scope's in its place."""
+        private_total, private = self._count_in_scope(scope, weights)
+        shared_total, shared = self._index_statistics(scope.tenant, weights)
+        return {
+            term: weight * idf(private_total, private[term]) / idf(shared_total, shared[term])
+            for term, weight in weights.items()
+        }
+
+
+def hits_in(response: Json) -> list[Hit]:
+    hits = [
+        Hit(hit["fields"]["passage"][0], hit["fields"]["document"][0], hit["_score"])
+        for hit in response.get("hits", {}).get("hits", [])
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.passage))
