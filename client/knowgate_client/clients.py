@@ -1,0 +1,208 @@
+"""The two clients. They have the same methods, which `calls` defines."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import aclosing, closing
+from functools import wraps
+from inspect import Signature, signature
+from typing import Any, Concatenate, ParamSpec, Self, Unpack
+
+import httpx
+
+from knowgate_client import calls
+from knowgate_client.calls import Call, Result
+from knowgate_client.connection import POLL_SECONDS, AnswerEvents, Connection, body_of, is_ready, next_cursor
+from knowgate_client.errors import KnowgateError
+from knowgate_client.types import Answer, ContextOptions, Document, Id
+
+Arguments = ParamSpec("Arguments")
+
+
+def _blocking(
+    describe: Callable[Arguments, Call[Result]],
+) -> Callable[Concatenate["Knowgate", Arguments], Result]:
+    def method(self: "Knowgate", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self._run(describe(*args, **kwargs))
+
+    return _documented(method, describe)
+
+
+def _awaiting(
+    describe: Callable[Arguments, Call[Result]],
+) -> Callable[Concatenate["AsyncKnowgate", Arguments], Coroutine[Any, Any, Result]]:
+    async def method(self: "AsyncKnowgate", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return await self._run(describe(*args, **kwargs))
+
+    return _documented(method, describe)
+
+
+def _documented(method: Any, describe: Callable[..., Any]) -> Any:
+    """So that `help` shows the call's own name, text and parameters."""
+    own = signature(method).parameters["self"]
+    method.__signature__ = Signature([own, *signature(describe).parameters.values()])
+    return wraps(describe)(method)
+
+
+class Knowgate(Connection):
+    """`url` and `api_key` default to KNOWGATE_URL and KNOWGATE_API_KEY. Threads may share a client."""
+
+    _http: httpx.Client
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 120,
+        retries: int = 2,
+        http: httpx.Client | None = None,
+    ) -> None:
+        super().__init__(url, api_key, retries)
+        self._http = http or httpx.Client(timeout=timeout)
+
+    search = _blocking(calls.search)
+    context = _blocking(calls.context)
+    answer = _blocking(calls.answer)
+    create_thread = _blocking(calls.create_thread)
+    thread = _blocking(calls.thread)
+    append_messages = _blocking(calls.append_messages)
+    messages = _blocking(calls.messages)
+    remember = _blocking(calls.remember)
+    recall = _blocking(calls.recall)
+    forget = _blocking(calls.forget)
+    add_text = _blocking(calls.add_text)
+    add_file = _blocking(calls.add_file)
+    document = _blocking(calls.document)
+    document_text = _blocking(calls.document_text)
+    request = _blocking(calls.request)
+    list_all = _blocking(calls.list_all)
+
+    def stream_answer(
+        self, query: str | None = None, **options: Unpack[ContextOptions]
+    ) -> Iterator[str | Answer]:
+        """Pieces of text as they are written, and last the whole `Answer`."""
+        events, request = AnswerEvents(), self._request(calls.streamed_answer(query, options))
+        with closing(self._send(request, stream=True)) as response, self._network():
+            for line in response.iter_lines():
+                yield from events.read(line)
+        events.finish()
+
+    def wait_until_ready(self, document: Id, timeout: float = 300) -> Document:
+        """Raises `KnowgateError`, with the cause, if the document fails."""
+        deadline = time.monotonic() + timeout
+        while not is_ready(found := self.document(document), deadline):
+            time.sleep(POLL_SECONDS)
+        return found
+
+    def _run(self, call: Call[Result]) -> Result:
+        body = page = body_of(self._send(self._request(call)))
+        while call.is_paged and (cursor := next_cursor(page)):
+            page = body_of(self._send(self._request(call, cursor)))
+            body["results"] += page["results"]
+        return call.read(body)
+
+    def _send(self, request: httpx.Request, *, stream: bool = False, attempt: int = 0) -> httpx.Response:
+        try:
+            with self._network():
+                response = self._http.send(request, stream=stream)
+                if response.is_success:
+                    return response
+                response.read()
+            raise KnowgateError.of(response)
+        except KnowgateError as error:
+            time.sleep(self._pause_or_raise(error, attempt))
+        return self._send(request, stream=stream, attempt=attempt + 1)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+
+class AsyncKnowgate(Connection):
+    """`Knowgate` for asyncio. Use it within one event loop."""
+
+    _http: httpx.AsyncClient
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 120,
+        retries: int = 2,
+        http: httpx.AsyncClient | None = None,
+    ) -> None:
+        super().__init__(url, api_key, retries)
+        self._http = http or httpx.AsyncClient(timeout=timeout)
+
+    search = _awaiting(calls.search)
+    context = _awaiting(calls.context)
+    answer = _awaiting(calls.answer)
+    create_thread = _awaiting(calls.create_thread)
+    thread = _awaiting(calls.thread)
+    append_messages = _awaiting(calls.append_messages)
+    messages = _awaiting(calls.messages)
+    remember = _awaiting(calls.remember)
+    recall = _awaiting(calls.recall)
+    forget = _awaiting(calls.forget)
+    add_text = _awaiting(calls.add_text)
+    add_file = _awaiting(calls.add_file)
+    document = _awaiting(calls.document)
+    document_text = _awaiting(calls.document_text)
+    request = _awaiting(calls.request)
+    list_all = _awaiting(calls.list_all)
+
+    async def stream_answer(
+        self, query: str | None = None, **options: Unpack[ContextOptions]
+    ) -> AsyncIterator[str | Answer]:
+        """Pieces of text as they are written, and last the whole `Answer`."""
+        events, request = AnswerEvents(), self._request(calls.streamed_answer(query, options))
+        async with aclosing(await self._send(request, stream=True)) as response:
+            with self._network():
+                async for line in response.aiter_lines():
+                    for piece in events.read(line):
+                        yield piece
+        events.finish()
+
+    async def wait_until_ready(self, document: Id, timeout: float = 300) -> Document:
+        """Raises `KnowgateError`, with the cause, if the document fails."""
+        deadline = time.monotonic() + timeout
+        while not is_ready(found := await self.document(document), deadline):
+            await asyncio.sleep(POLL_SECONDS)
+        return found
+
+    async def _run(self, call: Call[Result]) -> Result:
+        body = page = body_of(await self._send(self._request(call)))
+        while call.is_paged and (cursor := next_cursor(page)):
+            page = body_of(await self._send(self._request(call, cursor)))
+            body["results"] += page["results"]
+        return call.read(body)
+
+    async def _send(
+        self, request: httpx.Request, *, stream: bool = False, attempt: int = 0
+    ) -> httpx.Response:
+        try:
+            with self._network():
+                response = await self._http.send(request, stream=stream)
+                if response.is_success:
+                    return response
+                await response.aread()
+            raise KnowgateError.of(response)
+        except KnowgateError as error:
+            await asyncio.sleep(self._pause_or_raise(error, attempt))
+        return await self._send(request, stream=stream, attempt=attempt + 1)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self.close()

@@ -1,0 +1,115 @@
+"""What the sync and async clients decide alike: requests, retries, and reading replies."""
+
+import json
+import os
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from typing import Any, Self
+from uuid import uuid4
+
+import httpx
+
+from knowgate_client.calls import Call
+from knowgate_client.errors import KnowgateError
+from knowgate_client.types import Answer, Document, Id
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+POLL_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 60
+_PASSING_STATUSES = (429, 502, 503, 504)
+
+
+class Connection:
+    _http: httpx.Client | httpx.AsyncClient
+
+    def __init__(self, url: str | None, api_key: str | None, retries: int) -> None:
+        self.url = (url or os.environ.get("KNOWGATE_URL") or DEFAULT_URL).rstrip("/").removesuffix("/api/v1")
+        if not self.url.startswith(("http://", "https://")):
+            raise ValueError("Knowgate's URL must start with http:// or https://.")
+        # An empty key is a mistake, and must not fall back on whatever key the environment holds.
+        key = (os.environ.get("KNOWGATE_API_KEY", "") if api_key is None else api_key).strip()
+        if not key:
+            raise ValueError("Pass api_key, or set KNOWGATE_API_KEY.")
+        self._headers = {"Authorization": f"Bearer {key}".encode()}
+        self._retries = retries
+
+    def on_behalf_of(self, person: Id) -> Self:
+        """With a delegating key: a client for one person, by username, email or id. It shares connections."""
+        if not person or not str(person).strip() or not str(person).isprintable():
+            raise ValueError(f"{person!r} does not name a person.")
+        other = copy(self)
+        other._headers = self._headers | {"X-On-Behalf-Of": str(person).strip().encode()}
+        return other
+
+    def _request(self, call: Call[Any], cursor: str | None = None) -> httpx.Request:
+        # Every attempt sends the same key, so a retry creates nothing twice.
+        once = {"Idempotency-Key": uuid4().hex.encode()} if call.method == "POST" else {}
+        parts = dict(call.parts)
+        query = (parts.pop("params", None) or {}) | ({"cursor": cursor} if cursor else {})
+        url = httpx.URL(f"{self.url}/api/v1/{call.path.lstrip('/')}").copy_merge_params(query)
+        headers = {name.encode(): value for name, value in (self._headers | once).items()}
+        return self._http.build_request(call.method, url, headers=headers, **parts)
+
+    def _pause_or_raise(self, error: KnowgateError, attempt: int) -> float:
+        pause = error.retry_after or 0.25 * 2**attempt
+        may_pass = error.status in _PASSING_STATUSES or error.code == "unreachable"
+        if not may_pass or attempt >= self._retries or pause > LONGEST_PAUSE_SECONDS:
+            raise error
+        return pause + random.uniform(0, 0.1)
+
+    @contextmanager
+    def _network(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.ReadTimeout as error:
+            raise KnowgateError(f"{self.url} did not answer in time.", "timeout") from error
+        except httpx.TransportError as error:
+            raise KnowgateError(f"{self.url} cannot be reached: {error}", "unreachable") from error
+
+
+def body_of(response: httpx.Response) -> Any:
+    try:
+        return response.json() if response.content else None
+    except ValueError:
+        raise KnowgateError(f"{response.url} did not answer with JSON.", "http_error") from None
+
+
+def next_cursor(page: dict[str, Any]) -> str | None:
+    """Only the cursor: behind a proxy the link may name another host, which must not get the key."""
+    return httpx.URL(page["next"]).params["cursor"] if page["next"] else None
+
+
+def is_ready(document: Document, deadline: float) -> bool:
+    if document.error:
+        raise KnowgateError(f"{document.title}: {document.error.detail}", document.error.code)
+    if document.status != "ready" and time.monotonic() > deadline:
+        raise KnowgateError(f"{document.title} is still {document.status}. Is a worker running?", "timeout")
+    return document.status == "ready"
+
+
+class AnswerEvents:
+    """Reads the server-sent events of an answer, a line at a time."""
+
+    def __init__(self) -> None:
+        self._event = ""
+        self._is_done = False
+
+    def read(self, line: str) -> Iterator[str | Answer]:
+        name, _, value = line.partition(": ")
+        if name == "event":
+            self._event = value
+        elif name == "data" and self._event == "delta":
+            yield json.loads(value)["text"]
+        elif name == "data" and self._event == "done":
+            self._is_done = True
+            yield Answer.model_validate_json(value)
+        elif name == "data" and self._event == "error":
+            problem = json.loads(value)
+            raise KnowgateError(problem["detail"], problem["code"])
+
+    def finish(self) -> None:
+        if not self._is_done:
+            raise KnowgateError("The answer broke off.", "unreachable")
