@@ -21,6 +21,11 @@ _NO_RESULT = "[no result was recorded]"
 _NO_ARGUMENTS = '{"shortened": true}'
 
 
+def heading_below_title(title: str, heading: str) -> str:
+    """Most documents repeat their title as their first heading."""
+    return "" if heading == title else heading.removeprefix(f"{title} › ")
+
+
 @dataclass(frozen=True)
 class Dropped:
     section: str
@@ -92,11 +97,10 @@ class Block(Candidate):
             return f"{defuse(self.text)}\n"
         if not self.cites:
             return fenced(self.text, self.section.name)
-        title, heading = self.cites.document.title, self.cites.passage.heading
         attributes = {
             "cite": f"[{self.number}]",
-            "title": title[:120],
-            "part": heading[-120:] if heading != title else "",
+            "title": self.cites.document.title[:120],
+            "part": heading_below_title(self.cites.document.title, self.cites.passage.heading)[-120:],
         }
         return fenced(self.text, self.cites.document.type, attributes)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from context.candidates import Block, Candidate
 from context.sections import MEMORIES, PROJECT
-from inference.sentences import split_sentences
+from inference.sentences import split_sentences, unwrapped
+from memory.facts import facts_in
 from memory.ranking import Corpus, Query, best_first, hashed_terms, relevance
 
 _MOST_SENTENCES = 3
@@ -16,6 +17,13 @@ _PASSAGES_READ = 4
 _SENTENCES_EMBEDDED = 40
 _LEAST_OF_BEST = 0.6
 _LEAST_UNCITED_RELEVANCE = 0.4
+_WITHOUT_THE_NUMBER = 0.7
+_LEAD_IN = 0.7
+_ASKS_FOR_A_NUMBER = re.compile(
+    r"\b(?:how (?:many|much|long|often|old)|when|limit|budget|price|cost|amount)\b|多少|几|多久|多长|何时|时候|预算",
+    re.IGNORECASE,
+)
+_LIST_MARK = re.compile(r"^(?:[-*]|\d{1,2}\.) ")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 
 
@@ -25,6 +33,17 @@ class _Sentence:
     block: Block
     weight: float
 
+    @property
+    def in_its_place(self) -> str:
+        """Under its title and heading, so that a sentence gains nothing by repeating them."""
+        cites = self.block.cites
+        return f"{cites.document.title} {cites.passage.heading} {self.text}" if cites else self.text
+
+    def promise(self, *, wants_number: bool) -> float:
+        lacks_number = wants_number and not facts_in(self.text)
+        only_leads_in = self.text.endswith((":", "："))
+        return self.weight * (_WITHOUT_THE_NUMBER if lacks_number else 1) * (_LEAD_IN if only_leads_in else 1)
+
 
 def _cells(row: str) -> list[str]:
     return [cell.strip() for cell in row.strip().strip("|").split("|")]
@@ -33,11 +52,11 @@ def _cells(row: str) -> list[str]:
 def _statements(text: str) -> Iterator[str]:
     """Sentences, and table rows with their column names. Headings state nothing."""
     columns: list[str] = []
-    for line in text.splitlines():
+    for line in unwrapped(text).splitlines():
         if not line.lstrip().startswith("|"):
             columns = []
             if not line.startswith(("#", "```")):
-                yield from split_sentences(line.strip().removeprefix("- ").removeprefix("* "))
+                yield from split_sentences(_LIST_MARK.sub("", " ".join(line.split())))
         elif not columns:
             columns = _cells(line)
         elif not _TABLE_RULE.fullmatch(line):
@@ -47,10 +66,12 @@ def _statements(text: str) -> Iterator[str]:
 
 def _best(sentences: Sequence[_Sentence], query: Query, floor: float) -> list[_Sentence]:
     vectors = query.vectors_of([sentence.text for sentence in sentences[:_SENTENCES_EMBEDDED]])
-    corpus = Corpus.of([hashed_terms(sentence.text) for sentence in sentences], vectors)
+    corpus = Corpus.of([hashed_terms(sentence.in_its_place) for sentence in sentences], vectors)
     matches = corpus.match(query, np.ones(len(sentences), bool))
+    wants_number = bool(_ASKS_FOR_A_NUMBER.search(query.text))
+    promises = [sentence.promise(wants_number=wants_number) for sentence in sentences]
     # With nothing to tell them apart, the first sentences of the best passage win.
-    scores = (matches.score + 1e-3 / (1 + np.arange(len(sentences)))) * [s.weight for s in sentences]
+    scores = (matches.score + 1e-3 / (1 + np.arange(len(sentences)))) * promises
     good = (scores >= _LEAST_OF_BEST * scores.max(initial=0)) & (relevance(matches) >= floor)
     return [sentences[row] for row in best_first(scores, good, _MOST_SENTENCES)]
 

@@ -11,6 +11,17 @@ _BOUNDARY = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 
+# A long line that stops in mid-sentence, before a line that starts no list item, heading or table row.
+_WRAPPED = re.compile(
+    r"^(?![#|])(?:.{60,160}[\w,;)]|.{28,80}[\u3400-\u9fff，、])\n(?= {0,4}(?!\d+[.)、] ?\D)[\w(“\"])",
+    re.MULTILINE,
+)
+
+
+def unwrapped(text: str) -> str:
+    """With a space for each line break that only wraps prose. Offsets stay as they were."""
+    return _WRAPPED.sub(lambda line: f"{line[0][:-1]} ", text)
+
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
     """Spans that cover the text without gaps. A line break ends a sentence too."""

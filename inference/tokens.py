@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import tiktoken
 
-from inference.sentences import sentence_spans
+from inference.sentences import sentence_spans, unwrapped
 
 DEFAULT_ENCODING = "cl100k_base"
 REPLY_OVERHEAD = 3
@@ -16,6 +16,8 @@ MESSAGE_OVERHEAD = 3
 ELLIPSIS = "…"
 
 _SLICE = 50_000
+# Each context of a conversation counts the same turns and policies again.
+_REMEMBERED_CHARACTERS = 2000
 # Bounds how much of a long text is read to find its first tokens. Prose has about four.
 _CHARACTERS_PER_TOKEN = 16
 
@@ -78,8 +80,14 @@ def _counter(encoding: str) -> Callable[[str], int]:
         raise EncodingUnavailable(f"The tokenizer for {encoding!r} could not be loaded.") from error
 
 
+@lru_cache(maxsize=8192)
+def _remembered_count(text: str, counter: Callable[[str], int]) -> int:
+    return counter(text)
+
+
 def count_tokens(text: str, encoding: str = DEFAULT_ENCODING) -> int:
-    return _counter(encoding)(text)
+    counter = _counter(encoding)
+    return _remembered_count(text, counter) if len(text) <= _REMEMBERED_CHARACTERS else counter(text)
 
 
 def count_json(value: Any, encoding: str = DEFAULT_ENCODING) -> int:
@@ -122,7 +130,7 @@ def truncate(text: str, limit: int, encoding: str = DEFAULT_ENCODING) -> str:
     head = text[: max(limit, 0) * _CHARACTERS_PER_TOKEN]
     if len(head) == len(text) and count_tokens(text, encoding) <= limit:
         return text
-    ends = [end for _, end in sentence_spans(head)[:-1]]
+    ends = [end for _, end in sentence_spans(unwrapped(head))[:-1]]
     end = _longest(ends, lambda cut: count_tokens(head[:cut].rstrip(), encoding) <= limit)
     if whole := head[:end].rstrip():
         return whole

@@ -24,6 +24,7 @@ from memory.facts import facts_in, is_negated
 _WIDENED_HITS = 2
 _SAME_TERMS = 0.9  # Jaccard
 _LISTED_BELOW_FLOOR = 3
+_WORTH_LISTING = 0.01
 _HITS, _NEIGHBOURS = 20, 60
 
 
@@ -173,7 +174,9 @@ def knowledge(draft: Draft) -> Draft:
         Dropped(
             _section(r.served).name, "below_floor", f"{label(r.served)}: {r.relevance:.2f} against {floor:g}"
         )
-        for r in [result for result in results[:wanted] if 0 < result.relevance < floor][:_LISTED_BELOW_FLOOR]
+        for r in [result for result in results[:wanted] if _WORTH_LISTING <= result.relevance < floor][
+            :_LISTED_BELOW_FLOOR
+        ]
     ]
     draft = replace(draft, degraded=(*draft.degraded, *sorted(degraded)))
     return _beside_pins(draft, list(_blocks(draft, hits))).adding(dropped=dropped)

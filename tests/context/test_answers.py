@@ -40,6 +40,12 @@ def test_without_a_model_it_quotes_and_says_so(ann, leave):
     assert events(ann, query=QUESTION) == [("delta", {"text": result["answer"]}), ("done", result)]
 
 
+def test_a_sentence_wrapped_over_lines_is_quoted_whole(world, ann, handbook):
+    wrapped = "Book your flights in the travel portal, at least two weeks before you leave for\nOslo or Lima."
+    world.document(handbook, "Travel", f"{wrapped}\n\n- Pack light\n- Bring a charger")
+    assert ann.post("/answer", query="book flights")["answer"].endswith(f"- {' '.join(wrapped.split())} [1]")
+
+
 def test_a_quoted_table_row_names_its_columns(world, ann, handbook):
     world.document(handbook, "Limits", "| City | Hotel limit |\n| --- | --- |\n| Oslo | 210 |\n| Lima | 90 |")
     assert (

@@ -1,12 +1,13 @@
 """A context, for a person at a terminal."""
 
 import re
+from textwrap import indent
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 
+from context.candidates import heading_below_title
 from context.result import Context
 
 _REASONS = {
@@ -47,17 +48,17 @@ def _show_messages(console: Console, context: Context) -> None:
         ]
         console.print(message["role"], style="bold cyan")
         text = _printable("\n".join(filter(None, [message["content"], *calls])))
-        console.print(Padding(text, (0, 0, 1, 2), expand=False))
+        console.print(indent(text, "  "), end="\n\n", soft_wrap=True)
     for citation in context.citations:
         document, passage = citation.document, citation.passage
         facts = (
             document.title or str(document.id),
-            passage.heading,
+            heading_below_title(document.title, passage.heading),
             passage.location,
             document.sensitivity,
         )
         console.print(_printable(f"[{citation.n}] {' · '.join(dict.fromkeys(filter(None, facts)))}"))
-    if not context.citations:
+    if not any(citation.relevance is not None for citation in context.citations):
         console.print("No document that this user may search is relevant enough.")
 
 
