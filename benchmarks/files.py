@@ -55,6 +55,7 @@ def main() -> int:
     parser.add_argument("--ocr", action="store_true", help="use Tesseract, and expect scans to be read")
     arguments = parser.parse_args()
     samples = json.loads((arguments.data / "expected.json").read_bytes())
+    os.environ["KNOWGATE_LOG_LEVEL"] = "warning"
     if not arguments.ocr:
         os.environ["KNOWGATE_OCR_COMMAND"] = "not-installed"
     with installation(), serving(dict(os.environ), workers=1) as port:

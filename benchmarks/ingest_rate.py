@@ -24,7 +24,7 @@ from benchmarks.throughput import Client, read_lines, serving
 
 WARM_UP_DOCUMENTS = 20
 BULK_DOCUMENTS = 500
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.1
 IDLE_SECONDS = 10
 # Without a pause the searches would take the processor from the upload that they are meant to meet.
 PAUSE_SECONDS = 0.05
@@ -34,6 +34,8 @@ Rows = Sequence[dict[str, Any]]
 
 def ingest(client: Client, rows: Rows) -> list[str]:
     """Returns the documents' ids once all are searchable."""
+    from knowledge.models import Version
+
     ids = []
     for start in range(0, len(rows), BULK_DOCUMENTS):
         documents = [
@@ -43,12 +45,10 @@ def ingest(client: Client, rows: Rows) -> list[str]:
         created = client.call("/api/v1/documents/bulk", {"documents": documents})["results"]
         ids += [document["id"] for document in created]
 
-    def any_is(status: str) -> bool:
-        return bool(client.call(f"/api/v1/documents?status={status}&limit=1")["results"])
-
-    while client.call(f"/api/v1/documents/{ids[-1]}")["status"] == "queued" or any_is("processing"):
+    # Asked of the database: polling over HTTP this often would be a load of its own.
+    while Version.objects.filter(status__in=["queued", "processing"]).exists():
         time.sleep(POLL_SECONDS)
-    assert not any_is("queued") and not any_is("failed")
+    assert not Version.objects.exclude(status="ready").exists()
     return ids
 
 
@@ -135,7 +135,7 @@ def main() -> None:
     if len(corpus) < (needed := (arguments.rounds + 1) * size + WARM_UP_DOCUMENTS):
         parser.error(f"This needs {needed} documents, and the corpus has {len(corpus)}.")
     *rounds, last = (corpus[start : start + size] for start in range(WARM_UP_DOCUMENTS, needed, size))
-    os.environ.update(KNOWGATE_DEVICE="cpu", HF_HUB_DISABLE_TELEMETRY="1")
+    os.environ.update(KNOWGATE_DEVICE="cpu", KNOWGATE_LOG_LEVEL="warning", HF_HUB_DISABLE_TELEMETRY="1")
     with installation(), serving(dict(os.environ), workers=1) as port:
         from accounts.keys import NewKey, key_create
 

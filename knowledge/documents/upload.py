@@ -24,7 +24,7 @@ from knowledge.models import Collection, Document, Need
 def documents_add_text(*, actor: Actor, items: Sequence[NewText]) -> list[Document]:
     """All of them or none. The result is in the order given."""
     with changing_knowledge(actor):
-        intake = _Intake(actor)
+        intake = Intake(actor)
         documents = []
         for index, item in enumerate(items):
             try:
@@ -41,14 +41,17 @@ def documents_add_text(*, actor: Actor, items: Sequence[NewText]) -> list[Docume
 def document_add_file(*, actor: Actor, data: NewFile, upload: "File[Any]") -> Document:
     actor.require_writable()
     with stored_file(actor.tenant_id, upload) as content, changing_knowledge(actor):
-        intake = _Intake(actor)
+        intake = Intake(actor)
         document = intake.add(data, content)
         request_build(intake.to_build)
     return document
 
 
-class _Intake:
-    """Adds documents inside one transaction, and looks up what they have in common only once."""
+class Intake:
+    """Adds documents inside one transaction, and looks up what they have in common only once.
+
+    The caller ends with `request_build(intake.to_build)`.
+    """
 
     def __init__(self, actor: Actor) -> None:
         self.actor = actor

@@ -13,8 +13,8 @@ from accounts.levels import Sensitivity
 from knowledge.access.checks import access_collection, changing_knowledge
 from knowledge.documents.inputs import DocumentChanges, NewText
 from knowledge.documents.revising import document_update
-from knowledge.documents.upload import documents_add_text
-from knowledge.documents.versions import Content
+from knowledge.documents.upload import Intake
+from knowledge.documents.versions import Content, request_build
 from knowledge.imports.records import ImportResult, Record, RowProblem, folded, read_table, refuse_rows
 from knowledge.models import Document, Need
 
@@ -43,6 +43,7 @@ def faqs_import(
             for document in faqs.select_related("latest_version")
             for key in (("question", folded(document.title)), ("external_id", document.external_id))
         }
+        intake = Intake(actor)
         first_rows: dict[tuple[str, str], int] = {}
         for record in table.records:
             try:
@@ -51,12 +52,13 @@ def faqs_import(
                 key = ("external_id", external_id) if external_id else ("question", folded(fields["title"]))
                 if first_rows.setdefault(key, record.row) != record.row:
                     raise Invalid(f"Row {first_rows[key]} has the same {key[0]}.")
-                outcomes.append(_save(actor, target.id, known.get(key), fields))
+                outcomes.append(_save(intake, target.id, known.get(key), fields))
             except ValidationError as error:
                 problems.append(RowProblem(record.row, f"{invalid_from(error).detail}."))
             except ServiceError as error:
                 problems.append(RowProblem(record.row, error.detail))
         refuse_rows(problems)
+        request_build(intake.to_build)
         transaction.set_rollback(dry_run)
     return ImportResult.of(outcomes, table, dry_run)
 
@@ -80,10 +82,10 @@ def _fields(record: Record) -> dict[str, Any]:
     return fields
 
 
-def _save(actor: Actor, collection_id: UUID, document: Document | None, fields: dict[str, Any]) -> str:
+def _save(intake: Intake, collection_id: UUID, document: Document | None, fields: dict[str, Any]) -> str:
     if document is None:
         item = NewText(collection=str(collection_id), type="faq", **fields)
-        documents_add_text(actor=actor, items=[item])
+        intake.add(item, Content.of_text(item.text))
         return "created"
     assert document.latest_version
     changes = {}
@@ -96,5 +98,5 @@ def _save(actor: Actor, collection_id: UUID, document: Document | None, fields: 
         changes["sensitivity"] = fields["sensitivity"]
     if not changes:
         return "unchanged"
-    document_update(actor=actor, document_id=document.uuid, changes=DocumentChanges(**changes))
+    document_update(actor=intake.actor, document_id=document.uuid, changes=DocumentChanges(**changes))
     return "updated"
