@@ -5,9 +5,12 @@ ARG TORCH_BACKEND=cpu
 RUN pip install --no-cache-dir uv && uv venv /opt/knowgate
 COPY . /source
 RUN uv pip install --python /opt/knowgate --no-cache --compile-bytecode \
-    --torch-backend "$TORCH_BACKEND" "/source[servers]"
+    --torch-backend "$TORCH_BACKEND" --constraint /source/requirements.txt "/source[servers]"
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends tesseract-ocr tesseract-ocr-chi-sim \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home knowgate && install -d -o knowgate -m 700 /data
 COPY --from=build /opt/knowgate /opt/knowgate
 ENV PATH=/opt/knowgate/bin:$PATH \

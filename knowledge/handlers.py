@@ -12,7 +12,12 @@ from jobs.registry import Payload, RetryLater, batch_handler, handler, periodic
 from knowledge.access.sets import INDEX_JOB, mark_unindexed
 from knowledge.documents.revising import COMPACT_JOB, ERASE_FILES_JOB
 from knowledge.documents.versions import BUILD_JOB, START_JOB
-from knowledge.index.compaction import compact_keyword_index, truncate_write_ahead_log
+from knowledge.index.compaction import (
+    EXPUNGE_JOB,
+    compact_keyword_index,
+    expunge_keyword_index,
+    truncate_write_ahead_log,
+)
 from knowledge.index.indexing import index_next_batch
 from knowledge.index.protocols import EngineUnavailable
 from knowledge.ingest import model_switch
@@ -66,6 +71,14 @@ def erase_files(payload: Payload) -> None:
 def compact(payload: Payload) -> None:
     try:
         compact_keyword_index(UUID(payload["tenant"]))
+    except EngineUnavailable as error:
+        raise RetryLater(str(error)) from error
+
+
+@handler(EXPUNGE_JOB, max_attempts=None)
+def expunge(payload: Payload) -> None:
+    try:
+        expunge_keyword_index(UUID(payload["tenant"]))
     except EngineUnavailable as error:
         raise RetryLater(str(error)) from error
 

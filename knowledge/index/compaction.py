@@ -1,10 +1,14 @@
-"""Removes what deletion leaves behind in files: Tantivy's terms, and SQLite's write-ahead log."""
+"""Removes what deletion leaves behind in files: the keyword index's terms, and SQLite's write-ahead log."""
 
+from datetime import timedelta
+from typing import Protocol, runtime_checkable
 from uuid import UUID, uuid5
 
 from django.db import connections
+from django.utils import timezone
 from filelock import FileLock
 
+from jobs.queue import enqueue
 from jobs.registry import RetryLater
 from knowledge.index.contents import indexed_documents
 from knowledge.index.engines import keyword_index
@@ -13,6 +17,21 @@ from knowledge.index.tantivy import TantivyIndex
 from knowledge.models import Document, KnowledgeBase
 
 _CATALOGUES = (".managed.json", "meta.json")
+
+EXPUNGE_JOB = "knowledge.expunge"
+# Elasticsearch keeps a deleted passage for its replicas for up to half a minute.
+EXPUNGE_AFTER = timedelta(minutes=2)
+
+
+@runtime_checkable
+class Expunges(Protocol):
+    def expunge(self, tenant: UUID) -> None:
+        """Rewrite the files that hold deleted passages."""
+
+
+def expunge_keyword_index(tenant_id: UUID) -> None:
+    if isinstance(index := keyword_index(), Expunges):
+        index.expunge(tenant_id)
 
 
 def truncate_write_ahead_log() -> None:
@@ -34,6 +53,8 @@ def truncate_write_ahead_log() -> None:
 def compact_keyword_index(tenant_id: UUID) -> None:
     """Written anew: Tantivy only marks a passage as deleted, and its Python API cannot force a merge."""
     index = keyword_index()
+    if isinstance(index, Expunges):
+        enqueue(EXPUNGE_JOB, {"tenant": str(tenant_id)}, run_at=timezone.now() + EXPUNGE_AFTER)
     if not isinstance(index, TantivyIndex) or not (live := index.folder(tenant_id)).exists():
         return
     scratch_id = uuid5(tenant_id, "compaction")

@@ -1,4 +1,4 @@
-"""Copies an embedded installation's records to PostgreSQL and its originals to S3. The source is only read."""
+"""Copies an embedded installation's records to PostgreSQL and its originals to S3, and changes neither."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,18 +8,21 @@ from django.apps import apps
 from django.conf import settings
 from django.core.files.storage import default_storage, storages
 from django.core.management import call_command
-from django.db import connection, connections, transaction
+from django.db import OperationalError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
 from accounts.errors import Conflict, Invalid
 from accounts.models import Tenant
+from knowledge.models import Edge
 
 MAIN = "embedded-default"
+# SQLite grants this only while no other process has the file open, even an idle one.
+SOLE_USE = {"init_command": "PRAGMA locking_mode=EXCLUSIVE", "transaction_mode": "EXCLUSIVE", "timeout": 1}
 
 
 def records_move() -> int | None:
-    """Copy every table of every app in one transaction. Returns the rows, or None if an earlier run did it."""
+    """Copy every table in one transaction. Returns the number of rows, or None if an earlier run did it."""
     with _embedded_databases() as sources:
         call_command("migrate", verbosity=0, interactive=False)
         models = [
@@ -36,6 +39,8 @@ def records_move() -> int | None:
             # Django's foreign keys are checked at commit, so the order of the tables does not matter.
             rows = 0
             for model in models:
+                if model is Edge and settings.NEO4J:
+                    continue
                 source = sources[model._meta.db_table]
                 rows += _copy_rows(model, source)
                 _continue_ids(model, source)
@@ -60,7 +65,7 @@ def originals_move() -> int:
 
 @contextmanager
 def _embedded_databases() -> Iterator[dict[str, str]]:
-    """The connection that holds each table. No other process can write to them during the block."""
+    """The connection that holds each table. No other process has them open during the block."""
     sources: dict[str, str] = {}
     with ExitStack() as stack:
         for name, config in connections.configure_settings(settings.EMBEDDED_DATABASES).items():
@@ -69,10 +74,16 @@ def _embedded_databases() -> Iterator[dict[str, str]]:
                     f"{config['NAME']} does not exist. Set KNOWGATE_HOME to the installation's folder."
                 )
             alias = f"embedded-{name}"
-            connections.settings[alias] = config
+            connections.settings[alias] = config | {"OPTIONS": SOLE_USE}
             stack.callback(connections.settings.pop, alias)
             stack.callback(connections[alias].close)
-            stack.enter_context(transaction.atomic(using=alias))
+            try:
+                stack.enter_context(transaction.atomic(using=alias))
+            except OperationalError as error:
+                raise Conflict(
+                    f"{config['NAME']} cannot be had ({error}). Stop `knowgate serve` and its workers: "
+                    "what they wrote after the copy would be left behind."
+                ) from error
             sources |= dict.fromkeys(connections[alias].introspection.table_names(), alias)
         executor = MigrationExecutor(connections[MAIN])
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):

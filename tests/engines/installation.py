@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -121,6 +122,10 @@ class Installation(ExitStack):
         assert not process.poll(), self.logs[-1].read_text()
         return api
 
+    def remove(self, *patterns):
+        for path in [path for pattern in patterns for path in self.home.glob(pattern)]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
     def embedders(self):
         """The process group that embedded each window so far."""
         log = self.home / "embedded.log"
@@ -158,7 +163,10 @@ class Http:
 
     def user(self, username, *roles):
         self.post("/users", username=username, roles=list(roles))
-        return Http(self.port, self.post("/keys", user=username)["key"])
+        return self.as_key(self.post("/keys", user=username)["key"])
+
+    def as_key(self, key):
+        return Http(self.port, key)
 
     def collection(self, name, role="everyone"):
         return self.post("/collections", name=name, grants=[{"role": role, "permission": "read"}])["id"]

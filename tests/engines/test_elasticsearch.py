@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
+from knowledge.index.engines import keyword_index
 from knowledge.index.protocols import EngineUnavailable
 from tests.engines.building import OPEN, direction, document, passage, passages_of, scope_of
 from tests.engines.conftest import ELASTICSEARCH
@@ -124,6 +126,18 @@ def test_counts_with_shards_that_hold_nothing(variant, tenant):
 
     assert sharded.term_counts(scope_of(tenant, OPEN), ["leave", "pay"]) == (1, {"leave": 1, "pay": 0})
     assert sharded.term_counts(scope_of(tenant, OPEN), []) == (1, {})
+
+
+def test_deleting_a_document_has_the_index_expunged(world, monkeypatch):
+    expunged = []
+    monkeypatch.setattr(keyword_index(), "expunge", expunged.append)
+    monkeypatch.setattr("knowledge.index.compaction.EXPUNGE_AFTER", timedelta())
+    plan = world.document(world.collection("Plans"), "Plan", "The merger is in May.")
+
+    world.admin.delete(f"/documents/{plan}")
+    world.settle()
+
+    assert expunged == [world.tenant.id]
 
 
 def test_expunging_takes_a_deleted_term_out_of_the_files(index, tenant):

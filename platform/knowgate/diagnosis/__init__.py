@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from knowgate.diagnosis import installation, servers
+from knowgate.diagnosis import installation, models, servers
 from knowgate.diagnosis.finding import Finding
 
 
@@ -23,6 +23,8 @@ def all_findings() -> Iterator[Finding]:
     yield from reached
     if settings.BROKER_URL:
         yield from servers.celery()
+    yield models.language_model()
+    yield models.text_recognition()
     down = {found.part for found in reached if found.remedy}
     if servers.DATABASE in down:
         return
@@ -34,4 +36,4 @@ def all_findings() -> Iterator[Finding]:
     if down.isdisjoint([servers.ELASTICSEARCH, servers.NEO4J]):
         yield from installation.indexes()
     yield from installation.jobs()
-    yield from installation.embedding_models()
+    yield from models.embedding_models()

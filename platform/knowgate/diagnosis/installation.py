@@ -1,4 +1,4 @@
-"""Whether the records, originals, indexes, jobs and models fit together."""
+"""Whether the records, originals, indexes and jobs fit together."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -12,14 +12,12 @@ from django.db.models import Count
 from django.utils import timezone
 
 from accounts.models import Tenant
-from inference.embedder import get_embedder
-from inference.runtime import ModelUnavailable
 from jobs.models import Job
 from knowgate.diagnosis.finding import Finding
 from knowledge.index.engines import graph_store, keyword_index, vector_index
 from knowledge.index.protocols import Engine, EngineUnavailable
 from knowledge.index.rebuild import missing_documents
-from knowledge.models import KnowledgeBase, Version
+from knowledge.models import Version
 
 SAMPLED_ORIGINALS = 50
 STALLED_AFTER = timedelta(minutes=1)
@@ -57,14 +55,13 @@ def originals() -> Finding:
 
 
 def indexes() -> Iterator[Finding]:
+    tenants = Tenant.objects.filter(listed=True).order_by("slug")
     for part, engine in (
         ("Keywords", keyword_index()),
         ("Vectors", vector_index()),
         ("Graph", graph_store()),
     ):
-        problems = [
-            found for tenant in Tenant.objects.order_by("slug") if (found := _gap(part, engine, tenant))
-        ]
+        problems = [found for tenant in tenants if (found := _gap(part, engine, tenant))]
         yield from problems or [Finding(part, f"{type(engine).__name__} has every indexed document")]
 
 
@@ -102,16 +99,3 @@ def jobs() -> Iterator[Finding]:
     for kind, error, count in retrying.values_list("kind", "error").annotate(Count("id")):
         remedy = "The worker's log has the cause. They go on by themselves once it is mended."
         yield Finding("Jobs", f"{count:,} of kind {kind} wait for another try: {error}", remedy)
-
-
-def embedding_models() -> Iterator[Finding]:
-    for name in sorted(
-        set(KnowledgeBase.objects.values_list("vector_space", flat=True)) or {settings.EMBEDDING_MODEL}
-    ):
-        try:
-            width = len(get_embedder(name).embed_query("probe"))
-        except ModelUnavailable as error:
-            remedy = "Allow its first download, or copy KNOWGATE_MODEL_DIR from a machine that has it."
-            yield Finding("Embedding model", str(error), remedy)
-        else:
-            yield Finding("Embedding model", f"{name}, {width} dimensions")

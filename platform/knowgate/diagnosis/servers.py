@@ -41,7 +41,7 @@ def storage() -> Finding:
     # Each kind of storage has errors of its own.
     except Exception as error:
         remedy = (
-            "Check the KNOWGATE_S3_* settings, that the bucket exists, and that the key may put, get and delete."
+            "Check KNOWGATE_S3_*, that the bucket exists, and that the key may put, get and delete."
             if bucket
             else f"Make {settings.MEDIA_ROOT} writable, and check that its disk has room."
         )
@@ -100,7 +100,7 @@ def neo4j() -> Finding:
         with closing(Neo4jGraph(replace(Neo4jOptions(**settings.NEO4J), timeout=PATIENCE_SECONDS))) as graph:
             return Finding(NEO4J, graph.server_version())
     except EngineUnavailable as error:
-        remedy = "Start it with Bolt on, and check the host, port, user, password and database in KNOWGATE_NEO4J_URL."
+        remedy = "Start it with Bolt on, and check the host, port, user and password in KNOWGATE_NEO4J_URL."
         return Finding(NEO4J, str(error), remedy)
 
 

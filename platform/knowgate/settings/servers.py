@@ -26,7 +26,8 @@ def _checked_url(variable: str, url: str, *schemes: str) -> str:
         _ = parts.port
     except ValueError:
         raise ImproperlyConfigured(
-            f"KNOWGATE_{variable} has a bad host or port. In a password, write / ? # [ ] as %2F %3F %23 %5B %5D."
+            f"KNOWGATE_{variable} has a bad host or port. "
+            "In a password, write / ? # [ ] as %2F %3F %23 %5B %5D."
         ) from None
     if parts.scheme not in schemes:
         raise ImproperlyConfigured(

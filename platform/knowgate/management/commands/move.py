@@ -35,5 +35,6 @@ class Command(KnowgateCommand):
         if to_engines:
             call_command("reindex", stdout=self.stdout._out)
         self.stdout.write(
-            f"Done. Start Knowgate with these settings. Nothing was deleted from {settings.HOME}."
+            f"Done. Start Knowgate with these settings. Nothing was deleted from {settings.HOME}.\n"
+            "Processes with another home need this one's secret key in KNOWGATE_SECRET_KEY."
         )
