@@ -33,7 +33,10 @@ _JOINT = re.compile(r"[ \t]*[-–&'’:,!]?[ \t]*")
 _SOFT_JOINT = re.compile(r"[:,!]")
 _AFTER_INITIAL = re.compile(r"\. ?")
 _CONNECTORS = frozenset(
-    ["a", "al", "an", "and", "at", "by", "d", "da", "de", "del", "della", "der", "di", "do", "du", "el", "for", "from", "in", "la", "le", "of", "on", "s", "the", "to", "van", "von", "with", "y", "zu"]
+    """
+    a al an and at by d da de del della der di do du el for from in la le of on s the to van von
+    with y zu
+    """.split()  # noqa: SIM905
 )
 _OPENING = re.compile(r"[\s#*\"]*([^\n()（）,，;\"]{2,100}?)[*\"]*\s*(?:[(（,]| (?:is|was|are|were) )")
 _OPENING_IN_CHINESE = re.compile(rf"[\s#*]*《?([{CJK}\w·]{{2,20}}?)》?(?:[（(]|是)")

@@ -20,7 +20,12 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _POSSESSIVE = re.compile(r"['’]s\b")
 
 STOP_WORDS = frozenset(
-    ["a", "about", "an", "and", "are", "as", "at", "be", "been", "being", "but", "by", "can", "could", "did", "do", "does", "for", "from", "had", "has", "have", "he", "her", "him", "his", "how", "i", "if", "in", "into", "is", "it", "its", "me", "my", "of", "on", "or", "our", "she", "should", "so", "than", "that", "the", "their", "them", "then", "there", "these", "they", "this", "those", "to", "was", "we", "were", "what", "when", "where", "which", "who", "whom", "whose", "why", "will", "with", "would", "you", "your"]
+    """
+    a about an and are as at be been being but by can could did do does for from had has have he her
+    him his how i if in into is it its me my of on or our she should so than that the their them
+    then there these they this those to was we were what when where which who whom whose why will
+    with would you your
+    """.split()  # noqa: SIM905
 )
 
 _stemmer = Stemmer.Stemmer("english")

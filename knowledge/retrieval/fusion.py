@@ -1,4 +1,7 @@
-"""Weighted reciprocal rank fusion."""
+"""Weighted reciprocal rank fusion.
+
+A vote's weight follows the hit's score within its leg: ranks alone hide whether the first is far ahead.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +13,10 @@ from knowledge.retrieval.graph_leg import GraphHit
 Leg = Literal["bm25", "dense", "graph"]
 
 RRF_K = 60
+KEYWORD_WEIGHT = 0.65
+# BM25 loses weight when even its best hit holds less of the query than this, as across languages.
+TRUSTED_COVERAGE = 0.5
+LEAST_TRUST = 0.05
 
 
 @dataclass(slots=True)
@@ -32,10 +39,9 @@ def fuse_text_legs(
 ) -> list[Candidate]:
     """`coverage` is the share of the query that BM25's best hit contains."""
     candidates: dict[int, Candidate] = {}
-    legs: list[tuple[Leg, Sequence[Hit], float]] = [
-        ("bm25", keyword, 0.65 * min(1, 0.05 + coverage / 0.4)),
-        ("dense", dense, 0.35),
-    ]
+    by_words = KEYWORD_WEIGHT * min(1, LEAST_TRUST + coverage / TRUSTED_COVERAGE) if keyword else 0
+    share = by_words / (by_words + 1 - KEYWORD_WEIGHT) if dense else 1
+    legs: list[tuple[Leg, Sequence[Hit], float]] = [("bm25", keyword, share), ("dense", dense, 1 - share)]
     for leg, hits, weight in legs:
         lowest = hits[-1].score if len(hits) == depth else min(0, hits[-1].score) if hits else 0
         for rank, hit in enumerate(hits, 1):

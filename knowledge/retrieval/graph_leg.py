@@ -13,6 +13,14 @@ from knowledge.retrieval.terms import QueryTerms
 MAX_QUERY_WORDS = 64
 MAX_SEEDS = 8
 MENTION_CAP = 200
+# A name counts in full once it makes up this much of the query.
+FULL_NAME_SHARE = 0.25
+# The best fused hit is a start too, as far as the query names nothing.
+BEST_HIT_STRENGTH = 0.5
+HOP_STRENGTH = 0.8
+# How fast a mention weakens with the number of documents that make it.
+COMMON_NAME_PENALTY = 0.3
+WEAKEST_VOTE = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,19 +39,19 @@ def walk_graph(
     named = _named_documents(graph, scope, query, terms, best)
     seeds = dict(named)
     for document in list(best)[:1]:
-        seeds.setdefault(document, 0.6 * (1 - max(named.values(), default=0)))
+        seeds.setdefault(document, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
     links = graph.links_from(scope, seeds)
     mentions = graph.mention_counts(scope, {link.name for link in links}, MENTION_CAP)
     bearers = Counter((link.source, link.name) for link in links)
     hits = {document: GraphHit(document, strength) for document, strength in named.items()}
     for link in links:
         rarity = (
-            1 / (1 + 0.3 * math.log(max(mentions.get(link.name, 1), 1)))
+            1 / (1 + COMMON_NAME_PENALTY * math.log(max(mentions.get(link.name, 1), 1)))
             if link.kind is EdgeKind.MENTION
             else 1
         )
-        strength = 0.7 * seeds[link.source] * rarity / bearers[link.source, link.name]
-        if strength > (hits[link.target].strength if link.target in hits else 0.02):
+        strength = HOP_STRENGTH * seeds[link.source] * rarity / bearers[link.source, link.name]
+        if strength > (hits[link.target].strength if link.target in hits else WEAKEST_VOTE):
             hits[link.target] = GraphHit(link.target, strength, link.source)
     return sorted(hits.values(), key=lambda hit: (-hit.strength, -best.get(hit.document, 0)))
 
@@ -67,5 +75,5 @@ def _named_documents(
             taken.update(range(start, end))
             share = terms.share(analyze(query[matches[start].start() : matches[end - 1].end()]))
             for document in bearers[name]:
-                named[document] = max(named[document], min(1.0, 4 * share) / len(bearers[name]))
+                named[document] = max(named[document], min(1.0, share / FULL_NAME_SHARE) / len(bearers[name]))
     return dict(sorted(named.items(), key=lambda item: -item[1])[:MAX_SEEDS])

@@ -1,5 +1,6 @@
 """A query's terms, with the tenant's synonyms and how much each term tells."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,15 @@ from knowledge.index.analyzer import analyze, idf
 
 MAX_QUERY_TERMS = 256
 SYNONYM_WEIGHT = 0.8
+# Counts from a handful of passages say little about a word, so they are read as if from this many more.
+UNSEEN_PASSAGES = 50
+
+# Words that make a sentence a question. Answers rarely hold them, so they would pass for rare and telling.
+_ASKING = re.compile(
+    r"\b(?:how (?:many|much|long|often)|please|tell (?:me|us)|(?:i|we) (?:need|want|would like) to know)\b"
+    r"|请问|告诉我|我想知道|[为有是]?什么|[有是]?多少|多久|多长时间|怎么样?|怎样|如何|是否|[有是]?哪[些个里儿位]?|是?谁|[吗呢]",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -19,7 +29,7 @@ class QueryTerms:
     rarity: dict[str, float] = field(default_factory=dict)
 
     def weigh(self, passages: int, holding: dict[str, int]) -> None:
-        self.rarity = {term: idf(passages, holding.get(term, 0)) for term in self.stand_ins}
+        self.rarity = {term: idf(passages + UNSEEN_PASSAGES, holding.get(term) or 1) for term in self.stand_ins}
 
     def share(self, found: Collection[str]) -> float:
         """How much of the query these terms cover, from 0 to 1. Rare terms count for more."""
@@ -38,7 +48,7 @@ def _phrase(text: str) -> frozenset[str]:
 
 
 def query_terms(query: str, synonyms: Sequence[Sequence[str]]) -> QueryTerms:
-    counts = dict(Counter(analyze(query)).most_common(MAX_QUERY_TERMS))
+    counts = dict(Counter(analyze(_ASKING.sub(" ", query)) or analyze(query)).most_common(MAX_QUERY_TERMS))
     terms = QueryTerms({term: float(count) for term, count in counts.items()}, {term: [] for term in counts})
     for group in synonyms:
         phrases = [phrase for text in group if (phrase := _phrase(text))]

@@ -1,0 +1,95 @@
+import pytest
+
+from knowledge.index.protocols import Hit
+from knowledge.retrieval.evaluation import ranking_measures
+from knowledge.retrieval.fusion import fuse_text_legs
+from knowledge.retrieval.relevance import DEFAULT_FLOOR
+
+
+def hits(**scores):
+    return [Hit(ord(name), ord(name), score) for name, score in scores.items()]
+
+
+def order(candidates):
+    return "".join(chr(candidate.passage) for candidate in candidates)
+
+
+def test_a_clear_keyword_lead_survives_and_a_narrow_one_does_not():
+    dense = hits(b=0.8, a=0.4)
+
+    assert order(fuse_text_legs(hits(a=20, b=5), dense, coverage=1, depth=50)) == "ab"
+    assert order(fuse_text_legs(hits(a=20, b=19), dense, coverage=1, depth=50)) == "ba"
+
+
+def test_keywords_that_cover_little_of_the_query_give_way():
+    assert order(fuse_text_legs(hits(a=20, b=5), hits(b=0.8, a=0.4), coverage=0.05, depth=50)) == "ba"
+
+
+def test_synonyms_find_each_other_in_their_own_tenant_only(new_world):
+    world, other = new_world(), new_world()
+    for each in (world, other):
+        each.document(each.collection("HR"), "Holidays", "Annual leave is 25 days.")
+
+    world.admin.patch("/search/settings", synonyms=[["PTO", "annual leave", "年假"]])
+
+    for query in ("pto", "年假"):
+        assert world.admin.titles(query, legs=["bm25"], min_relevance=DEFAULT_FLOOR) == ["Holidays"]
+        assert other.admin.titles(query, legs=["bm25"]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "unrelated"),
+    [
+        ("Employees get 25 days of annual leave.", "How many days of annual leave do I have?", "Who repairs the printers?"),
+        ("Hotels are repaid up to 200 a night.", "Please tell me the hotel limit per night", "When is the next fire drill?"),
+        ("员工每年享有十五天带薪年假。", "请问年假有多少天？", "打印机坏了找谁？"),
+    ],
+)
+def test_the_floor_works_in_a_tenant_of_one_document(real_embedder, world, text, question, unrelated):
+    world.document(world.collection("HR"), "Rule", text)
+
+    assert world.admin.titles(question, min_relevance=DEFAULT_FLOOR) == ["Rule"]
+    assert world.admin.titles(unrelated, min_relevance=DEFAULT_FLOOR) == []
+
+
+@pytest.mark.slow
+def test_the_reranker_puts_the_answer_above_a_keyword_match(world):
+    collection = world.collection("HR")
+    world.document(collection, "Index", "Annual leave days, annual leave days: how many? See elsewhere.")
+    world.document(collection, "规定", "员工每年有十五天带薪年假 (leave)。")
+    world.document(collection, "Canteen", "Leave your tray. The canteen opens on many days.")
+    question = "How many days of annual leave do employees get?"
+
+    assert world.admin.titles(question)[-1] == "规定"
+    assert world.admin.titles(question, rerank=True)[0] == "规定"
+
+
+def test_a_reranker_that_cannot_load_leaves_the_fused_order(world, monkeypatch):
+    from inference.runtime import ModelUnavailable
+
+    def unavailable(*_):
+        raise ModelUnavailable("no such model")
+
+    monkeypatch.setattr("inference.runtime.exported_folder", unavailable)
+    monkeypatch.setattr("django.conf.settings.RERANK_MODEL", "missing")
+    world.document(world.collection("HR"), "Holidays", "Annual leave is 25 days.")
+
+    response = world.admin.post("/search", query="leave", rerank=True)
+
+    assert (len(response["results"]), response["degraded"]) == (1, ["rerank"])
+
+
+def test_a_question_that_finds_nothing_scores_zero():
+    measures = ranking_measures([{"a": 1}, {"b": 1}], [["x", "a"], []])
+
+    assert measures == {"ndcg_at_10": 31.55, "recall_at_5": 50, "recall_at_10": 50}
+
+
+def test_own_questions_are_scored_as_the_chosen_user(world):
+    world.document(world.collection("Open", "everyone"), "Menu", "Soup for lunch.", external_id="menu")
+    world.document(world.collection("Closed"), "Plan", "We merge in May.", external_id="plan")
+    world.user("ana")
+    questions = [{"query": "soup", "relevant": {"menu": 1}}, {"query": "merge", "relevant": {"plan": 1}}]
+
+    assert world.admin.post("/search/evaluation", questions=questions)["fusion"]["recall_at_5"] == 100
+    assert world.admin.post("/search/evaluation", questions=questions, user="ana")["fusion"]["recall_at_5"] == 50
