@@ -14,9 +14,11 @@ from accounts.actor import Actor
 from accounts.audit import audit_read
 from accounts.errors import Unavailable
 from accounts.inputs import Input
+from inference.calibration import closeness, unrelated_cosine
 from inference.embedder import Embedder, get_embedder
 from inference.reranker import rerank_scores
 from inference.runtime import ModelUnavailable
+from jobs.timing import timed
 from knowledge.access.scope import MetadataTest, SearchFilters, scope_for
 from knowledge.index.analyzer import analyze, is_cjk
 from knowledge.index.engines import graph_store, keyword_index, vector_index
@@ -80,14 +82,15 @@ def search(
 ) -> SearchResponse:
     started = time.perf_counter()
     response = retrieve(actor=actor, request=request, metadata_test=metadata_test, vector=vector)
-    audit_read(
-        actor=actor,
-        action="search",
-        documents=[result.served.document.id for result in response.results],
-        query=mask(request.query),
-        milliseconds=round((time.perf_counter() - started) * 1000, 1),
-        relevance=round(max((result.relevance for result in response.results), default=0), 2),
-    )
+    with timed("search", "audit"):
+        audit_read(
+            actor=actor,
+            action="search",
+            documents=[result.served.document.id for result in response.results],
+            query=mask(request.query),
+            milliseconds=round((time.perf_counter() - started) * 1000, 1),
+            relevance=round(max((result.relevance for result in response.results), default=0), 2),
+        )
     return response
 
 
@@ -99,8 +102,9 @@ def retrieve(
     vector: Vectors | None = None,
 ) -> SearchResponse:
     """A search without its audit row, for a caller that audits what it goes on to serve."""
-    base = KnowledgeBase.of(actor.tenant_id)
-    scope = scope_for(actor, base, request.filters, metadata_test)
+    with timed("search", "scope"):
+        base = KnowledgeBase.of(actor.tenant_id)
+        scope = scope_for(actor, base, request.filters, metadata_test)
     if scope.is_empty:
         return SearchResponse()
     return _Retrieval(actor, request, base, scope).run(vector)
@@ -114,6 +118,8 @@ class _Retrieval:
         self.depth = max(LEG_DEPTH, request.top_k)
         self.degraded: list[str] = []
         self.served: dict[int, ServedPassage] = {}
+        self.unrelated_cosine = 0.0
+        self.query_is_chinese = is_cjk(request.query)
 
     def run(self, vector: Vectors | None) -> SearchResponse:
         keyword, dense = self._keyword_hits(), self._dense_hits(vector)
@@ -132,7 +138,8 @@ class _Retrieval:
     @contextmanager
     def _may_be_down(self, part: str) -> Iterator[None]:
         try:
-            yield
+            with timed("search", part):
+                yield
         except (EngineUnavailable, ModelUnavailable) as error:
             logger.warning("Searching without %s: %s", part, error)
             self.degraded.append(part)
@@ -154,8 +161,11 @@ class _Retrieval:
     def _dense_hits(self, vector: Vectors | None) -> list[Hit]:
         if "dense" in self.legs:
             with self._may_be_down("dense"):
+                embedder = get_embedder(self.base.vector_space)
+                self.unrelated_cosine = unrelated_cosine(embedder)
                 if vector is None:
-                    vector = get_embedder(self.base.vector_space).embed_query(self.request.query)
+                    with timed("search", "embed"):
+                        vector = embedder.embed_query(self.request.query)
                 return vector_index().nearest(self.scope, vector, self.base.vector_space, self.depth)
         return []
 
@@ -180,6 +190,7 @@ class _Retrieval:
     def _coverage(self, served: ServedPassage) -> float:
         return self.terms.share(set(analyze(_with_header(served))))
 
+    @timed("search", "gate")
     def _gated(self, candidates: Sequence[Candidate], wanted: int, floor: float) -> list[SearchResult]:
         results: list[SearchResult] = []
         relevances: dict[int | None, float] = {}
@@ -209,8 +220,11 @@ class _Retrieval:
         return results[:wanted]
 
     def _relevance(self, candidate: Candidate, served: ServedPassage) -> float:
-        same_script = is_cjk(self.request.query) == is_cjk(served.text)
-        return relevance(self._coverage(served), candidate.cosine, same_script=same_script)
+        return relevance(
+            self._coverage(served),
+            closeness(candidate.cosine, self.unrelated_cosine),
+            chinese_texts=self.query_is_chinese + is_cjk(served.text),
+        )
 
     def _reranked(self, results: list[SearchResult]) -> list[SearchResult]:
         with self._may_be_down("rerank"):

@@ -21,7 +21,7 @@ _REASONS = {
 _BAR_WIDTH = 24
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A document's escape sequences must not drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
@@ -47,7 +47,7 @@ def _show_messages(console: Console, context: Context) -> None:
             f"{c['function']['name']}({c['function']['arguments']})" for c in message.get("tool_calls", ())
         ]
         console.print(message["role"], style="bold cyan")
-        text = _printable("\n".join(filter(None, [message["content"], *calls])))
+        text = printable("\n".join(filter(None, [message["content"], *calls])))
         console.print(indent(text, "  "), end="\n\n", soft_wrap=True)
     for citation in context.citations:
         document, passage = citation.document, citation.passage
@@ -57,7 +57,7 @@ def _show_messages(console: Console, context: Context) -> None:
             passage.location,
             document.sensitivity,
         )
-        console.print(_printable(f"[{citation.n}] {' · '.join(dict.fromkeys(filter(None, facts)))}"))
+        console.print(printable(f"[{citation.n}] {' · '.join(dict.fromkeys(filter(None, facts)))}"))
     if not any(citation.relevance is not None for citation in context.citations):
         console.print("No document that this user may search is relevant enough.")
 
@@ -78,5 +78,5 @@ def _show_layers(console: Console, context: Context) -> None:
 def _show_dropped(console: Console, context: Context) -> None:
     table = Table("Dropped from", "Why", "What", box=box.SIMPLE_HEAD)
     for item in context.dropped:
-        table.add_row(item.section, _REASONS.get(item.reason, item.reason), _printable(item.detail))
+        table.add_row(item.section, _REASONS.get(item.reason, item.reason), printable(item.detail))
     console.print(table if context.dropped else "Nothing was dropped.")

@@ -6,6 +6,8 @@ demo:
   question: What support does Lin Wei (林薇) get for her relocation to Shanghai, and how is it paid?
   project: Project Harbor
   employees: [maya, daniel, hui]
+  admin: admin
+  agent: helpdesk-agent
 
 tenants:
   - slug: tidewren

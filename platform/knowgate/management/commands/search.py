@@ -4,6 +4,7 @@ from typing import Any, get_args
 from rich.padding import Padding
 
 from knowgate.management.base import KnowgateCommand, add_actor_arguments, chosen_actor
+from knowgate.management.printing import printable
 from knowledge.access.scope import SearchFilters
 from knowledge.retrieval.fusion import Leg
 from knowledge.retrieval.search import SearchRequest, search
@@ -50,11 +51,11 @@ class Command(KnowgateCommand):
                 f"relevance {result.relevance:.2f}",
                 legs,
             )
-            excerpt = " ".join(result.text.split())
+            excerpt = printable(" ".join(result.text.split()))
             self.console.print(
-                f"{rank:>2}. {document.title or document.external_id or document.id}", style="bold"
+                printable(f"{rank:>2}. {document.title or document.external_id or document.id}"), style="bold"
             )
-            self.console.print(Padding(" · ".join(filter(None, facts)), (0, 4), expand=False), style="dim")
+            self.console.print(Padding(printable(" · ".join(filter(None, facts))), (0, 4), expand=False), style="dim")
             ellipsis = "…" if len(excerpt) > EXCERPT_CHARACTERS else ""
             self.console.print(Padding(excerpt[:EXCERPT_CHARACTERS] + ellipsis, (0, 4, 1, 4), expand=False))
         if not found.results:
