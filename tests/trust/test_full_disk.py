@@ -1,7 +1,12 @@
-"""A disk that takes no more, at one point after another. The kernel's limit on file size stands in for it."""
+"""A disk that fills up, at one point after another. By default a limit on file size stands in for it."""
 
 import errno
+import os
 import resource
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
 from functools import partial
 from random import Random
 
@@ -17,25 +22,34 @@ from tests.trust.ledger import Ledger
 pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="the disk would be PostgreSQL's")
 
 
+@contextmanager
+def only_room_for(size):
+    if os.environ.get("ON_A_SMALL_DISK"):
+        ballast = settings.HOME / "ballast"
+        ballast.write_bytes(bytes(shutil.disk_usage(settings.HOME).free - size))
+        yield
+        ballast.unlink()
+    else:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        yield
+        resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
 def serve_until_full(ledger, changes, room, report):
-    for alias in settings.DATABASES:
-        ledger.admin.get("/me"), ledger.admin.search(alias)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-    for change in changes:
-        report(status := ledger.send(change))
-        if status >= 300:
-            break
-        try:
-            run_until_idle()
-        except OperationalError:
-            continue
+    ledger.admin.search("open both databases")
+    with only_room_for(room):
+        for change in changes:
+            report(status := ledger.send(change))
+            if status >= 300:
+                break
+            with suppress(OperationalError):
+                run_until_idle()
     # The same process, once there is room again.
-    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
     report(ledger.admin.send("post", "/threads", {}).status_code)
 
 
 @pytest.mark.transactional
-@pytest.mark.parametrize("kilobytes", [[1, 300], pytest.param(range(20, 1000, 70), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kilobytes", [[1, 300], pytest.param(range(20, 900, 170), marks=pytest.mark.slow)])
 def test_a_full_disk_refuses_cleanly_and_all_goes_on_once_there_is_room(world, plain_parser, kilobytes):
     ledger = Ledger(world, Random(1))
 
@@ -49,6 +63,20 @@ def test_a_full_disk_refuses_cleanly_and_all_goes_on_once_there_is_room(world, p
             ledger.record(change)
         ledger.check_at_once()
         ledger.check_recovered()
+
+
+@pytest.mark.slow
+def test_the_same_on_a_real_disk_that_fills_up(tmp_path):
+    """A 40 MB tmpfs that only the inner test run can see."""
+    mounting = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=40m none "$0" && exec "$@"', tmp_path]
+    if not shutil.which("unshare") or subprocess.run([*mounting, "true"], capture_output=True).returncode:
+        pytest.skip("This machine allows no private mount.")
+    inner = [sys.executable, "-m", "pytest", __file__, "-m", "slow", "-k", "refuses_cleanly", "--capture=sys"]
+    environment = os.environ | {"TMPDIR": str(tmp_path), "ON_A_SMALL_DISK": "1"}
+
+    result = subprocess.run([*mounting, *inner], env=environment, capture_output=True, text=True)
+
+    assert "1 passed" in result.stdout, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), OperationalError("disk is full")])

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from accounts.errors import ServiceError
 from accounts.inputs import Input, invalid_from
+from knowgate.api.bodies import json_bytes
 from knowgate.api.problems import as_service_error
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class InternalError(ServiceError):
 
 
 def read_body(request: HttpRequest, model: type[Body]) -> Body:
-    return model.model_validate_json(request.body)
+    return model.model_validate_json(json_bytes(request))
 
 
 def json_response(body: Mapping[str, Any], status: int = 200, media_type: str | None = None) -> HttpResponse:

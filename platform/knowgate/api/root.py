@@ -12,6 +12,7 @@ from ninja.security import HttpBearer
 import knowgate.api
 from accounts.actor import Actor
 from knowgate.api import problems
+from knowgate.api.bodies import BoundedParser
 from knowgate.authentication import ON_BEHALF_OF, authenticate
 
 
@@ -59,6 +60,7 @@ api = KnowgateApi(
     version="1",
     description="Knowledge for agents and employees, limited to what each may read and fitted to a token budget.",
     auth=ApiKeyAuth(),
+    parser=BoundedParser(),
     # Swagger UI would otherwise send the schema's address to a public validator.
     docs=Swagger(settings={"validatorUrl": None}),
     urls_namespace="api",

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from accounts.errors import Invalid
 from accounts.inputs import invalid_from
+from knowgate.api.bodies import json_bytes
 from knowledge.documents.inputs import NewFile, NewText
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -35,11 +36,11 @@ def request_body_schema() -> dict[str, Any]:
 
 
 def read_optional_body(request: HttpRequest, model: type[Body]) -> Body:
-    return _validated(model, _json(request.body or "{}", "The body"))
+    return _validated(model, _json(json_bytes(request) or "{}", "The body"))
 
 
 def read_text(request: HttpRequest) -> NewText:
-    return _validated(NewText, _json(request.body, "The body"))
+    return _validated(NewText, _json(json_bytes(request), "The body"))
 
 
 def read_form(request: HttpRequest, model: type[Body]) -> tuple[Body, UploadedFile]:

@@ -14,6 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from accounts.actor import Actor
 from knowgate.adapters.doors import explained
 from knowgate.adapters.mcp.tools import TOOLS, Tool
+from knowgate.api.bodies import json_bytes
 
 INSTRUCTIONS = (
     "Knowgate holds this company's knowledge, limited to what the user may read. Use `build_context` to "
@@ -103,4 +104,4 @@ def respond(request: HttpRequest, actor: Callable[[], Actor]) -> HttpResponse:
         (name.lower().encode(), str(value).encode("latin-1")) for name, value in request.headers.items()
     ]
     scope = {"type": "http", "method": "POST", "path": request.path, "query_string": b"", "headers": headers}
-    return async_to_sync(_exchange)(scope | {_ACTOR: actor}, request.body)
+    return async_to_sync(_exchange)(scope | {_ACTOR: actor}, json_bytes(request))
