@@ -22,6 +22,7 @@ class NoCredentials(Unauthenticated):
 class Caller:
     """The holder of a valid key or access token. That is enough to list tools and models, and no more."""
 
+    request: HttpRequest
     user: User
     key: ApiKey | None = None
 
@@ -31,13 +32,16 @@ class Caller:
 
     def acting_for(self, person: str | None) -> Actor:
         if self.key:
-            return actor_for_key(self.key, person)
-        if person:
+            actor = actor_for_key(self.key, person)
+        elif person:
             raise Forbidden(
                 f"An access token may not act for others. Leave out {ON_BEHALF_OF}.", code="cannot_delegate"
             )
-        # A key would outlive the token that made it.
-        return replace(actor_for_user(self.user), may_make_keys=False)
+        else:
+            # A key would outlive the token that made it.
+            actor = replace(actor_for_user(self.user), may_make_keys=False)
+        vars(self.request)["auth"] = actor  # for the request's log line
+        return actor
 
 
 def identify(request: HttpRequest) -> Caller:
@@ -52,10 +56,10 @@ def identify(request: HttpRequest) -> Caller:
 
         user = user_for_token(token)
         spend(f"user:{user.id}", settings.REQUESTS_PER_MINUTE)
-        return Caller(user)
+        return Caller(request, user)
     key = key_find(token)
     spend(f"key:{key.id}", key.requests_per_minute or settings.REQUESTS_PER_MINUTE)
-    return Caller(key.user, key)
+    return Caller(request, key.user, key)
 
 
 def person_named(request: HttpRequest, header: str = ON_BEHALF_OF) -> str | None:

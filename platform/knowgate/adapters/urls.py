@@ -1,16 +1,20 @@
-from django.urls import include, path, re_path
+from django.urls import include, path
 
 from knowgate.adapters.chat import views as chat
 from knowgate.adapters.dify import views as dify
 from knowgate.adapters.doors import door
 from knowgate.adapters.mcp import views as mcp
 
-_MCP = r"mcp(?:/(?P<tenant>[a-z0-9_-]+))?/?$"
+_mcp = door(mcp.refusal, post=mcp.serve)
+_metadata = door(mcp.refusal, get=mcp.describe_resource)
 
 urlpatterns = [
-    re_path(rf"^{_MCP}", door(mcp.refusal, post=mcp.serve)),
-    path(mcp.METADATA_PATH, door(mcp.refusal, get=mcp.describe_resource)),
-    re_path(rf"^\{mcp.METADATA_PATH}/{_MCP}", door(mcp.refusal, get=mcp.describe_resource)),
+    path("mcp", _mcp),
+    path("mcp/", _mcp),
+    path("mcp/<slug:tenant>", _mcp),
+    path(mcp.METADATA_PATH, _metadata),
+    path(f"{mcp.METADATA_PATH}/mcp", _metadata),
+    path(f"{mcp.METADATA_PATH}/mcp/<slug:tenant>", _metadata),
     path("v1/models", door(chat.refusal, get=chat.list_models)),
     path("v1/models/<path:name>", door(chat.refusal, get=chat.read_model)),
     path("v1/chat/completions", door(chat.refusal, post=chat.complete)),
