@@ -1,8 +1,9 @@
-"""Searches a second over HTTP with many clients at once, on the stack that the KNOWGATE_* variables select.
+"""Searches a second over HTTP with many clients, on the stack that the KNOWGATE_* variables select.
 
-    python benchmarks/throughput.py DIR [--clients 32] [--seconds 30] [--workers 2]
+    python benchmarks/throughput.py DIR [--clients 32] [--seconds 30] [--workers 2] [--key KEY]
 
 DIR has the BEIR layout. Its corpus goes into a new tenant, so give it servers that hold nothing else.
+With --key nothing is loaded: the queries go to that key's tenant in the installation at KNOWGATE_HOME.
 """
 
 import argparse
@@ -122,6 +123,7 @@ def main() -> int:
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--key")
     arguments = parser.parse_args()
     corpus = read_lines(arguments.data / "corpus.jsonl")
     queries = [row["text"] for row in read_lines(arguments.data / "queries.jsonl")]
@@ -130,11 +132,15 @@ def main() -> int:
 
     failed = False
     with tempfile.TemporaryDirectory() as home:
-        environment = os.environ | {"KNOWGATE_HOME": home}
-        init = [*KNOWGATE, "init", "--tenant", f"throughput-{uuid4().hex[:8]}", "--admin", "admin", "--json"]
-        key = json.loads(subprocess.check_output(init, env=environment))["api_key"]
+        # One key stands in for all the clients, so its rate limit is lifted.
+        environment = os.environ | {"KNOWGATE_REQUESTS_PER_MINUTE": "0", "KNOWGATE_LOG_LEVEL": "warning"}
+        if not (key := arguments.key):
+            environment["KNOWGATE_HOME"] = home
+            init = ["init", "--tenant", f"throughput-{uuid4().hex[:8]}", "--admin", "admin", "--json"]
+            key = json.loads(subprocess.check_output([*KNOWGATE, *init], env=environment))["api_key"]
         with serving(environment, arguments.workers) as port:
-            load(Client(port, key), corpus)
+            if not arguments.key:
+                load(Client(port, key), corpus)
             # Models load, and Java compiles its hot paths.
             measure(port, key, "/api/v1/search", queries, 4, arguments.seconds)
             for path in ("/api/v1/search", "/api/v1/context"):
