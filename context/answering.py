@@ -29,7 +29,7 @@ from knowledge.models import KnowledgeBase
 from memory.llm import chat_model
 from memory.messages import ChatMessage
 from memory.provenance import unreadable
-from memory.threads import MessagesInput, messages_append
+from memory.threads import MessagesInput, MessageView, message_by_client_id, messages_append
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +61,7 @@ _NOTICES = {
 class Answer(BaseModel):
     answer: str
     citations: list[Citation] = Field(description="Those that the answer cites.")
+    uncited: list[Citation] = Field([], description="The hits that were served, and that it does not cite.")
     mode: Mode
     reason: str | None = Field(
         None, description="Why it is extractive: no_model, model_failed or above_ceiling."
@@ -88,6 +89,10 @@ def _budget(actor: Actor, request: ContextRequest, model: ChatModel | None) -> B
     return replace(budget, max_tokens=window, output_reserve=reserve)
 
 
+def _access_changed() -> Conflict:
+    return Conflict("Access to a source changed during the answer. Ask again.", code="access_changed")
+
+
 def _has_material(served: Served) -> bool:
     """Whether the model has anything to go on."""
     return any(not part.standing and part.section not in (INSTRUCTIONS, QUESTION) for part in served.parts)
@@ -99,11 +104,17 @@ class _Answering:
     served: Served
     model: ChatModel | None
     reason: str
-    request_id: str | None
+    reply_id: str | None
+    # What a first try of this request stored.
+    earlier: MessageView | None = None
     _checked: tuple[float, int] = (0, -1)
 
     def events(self, *, streamed: bool) -> Iterator[str | Answer]:
         answer = None
+        if self.earlier:
+            answer = self._repeated(self.earlier)
+            yield from (answer.answer, answer)
+            return
         if self.model and _has_material(self.served):
             answer = yield from self._generate(self.model, streamed)
         if answer is None:
@@ -118,9 +129,7 @@ class _Answering:
         revision = KnowledgeBase.of(self.draft.actor.tenant_id).access_revision
         if always or revision != last_revision or monotonic() - last_time > _RECHECK_SECONDS:
             if unreadable(actor_refreshed(self.draft.actor), self.served.sources):
-                raise Conflict(
-                    "Access to a source changed during the answer. Ask again.", code="access_changed"
-                )
+                raise _access_changed()
             self._checked = (monotonic(), revision)
 
     def _pieces(self, model: ChatModel, streamed: bool) -> Generator[str | Reply, None, None]:
@@ -156,6 +165,20 @@ class _Answering:
         answer.removed_citations = sorted(check.removed)
         return answer
 
+    def _repeated(self, stored: MessageView) -> Answer:
+        check = CitationCheck({citation.n for citation in self.served.context.citations})
+        text = stored.content or ""
+        check.feed(text + "\n")
+        notice = next((name for name, notices in _NOTICES.items() if text.startswith(notices)), None)
+        mode: Mode = (
+            "generated" if not notice else "nothing_found" if notice == "nothing_found" else "extractive"
+        )
+        answer = self._answer(text, mode, check.cited)
+        answer.reason, answer.message = notice if mode == "extractive" else None, stored.id
+        answer.tool_calls = stored.tool_calls
+        answer.finish_reason = "tool_calls" if stored.tool_calls else "stop"
+        return answer
+
     def _quote(self) -> Answer:
         language = 1 if _HAN.search(self.draft.question.content) else 0
         found = quotes(self.served.parts, self.draft.query)
@@ -172,6 +195,7 @@ class _Answering:
         return Answer(
             answer=text,
             citations=[citation for citation in context.citations if citation.n in cited],
+            uncited=[c for c in context.citations if c.n not in cited and c.relevance is not None],
             mode=mode,
             tokens=context.tokens,
             dropped=context.dropped,
@@ -186,18 +210,17 @@ class _Answering:
         reply = ChatMessage.model_validate(
             {"role": "assistant", "content": answer.answer, "tool_calls": answer.tool_calls}
         )
-        messages = [*request.messages, *asked, reply]
-        if self.request_id:
-            prefix = sha256(
-                f"{self.request_id}\n{request.model_dump_json(exclude={'stream'})}".encode()
-            ).hexdigest()
+        messages = [*request.messages, *asked]
+        if self.reply_id:
+            # Two tries that overlap both come this far.
+            reply.id = self.reply_id
             messages = [
-                m.model_copy(update={"id": m.id or f"{prefix}:{index}"}) for index, m in enumerate(messages)
+                m.model_copy(update={"id": m.id or f"{reply.id}:{n}"}) for n, m in enumerate(messages)
             ]
         stored = messages_append(
             actor=self.draft.actor,
             thread_id=request.thread,
-            data=MessagesInput.model_construct(messages=messages),
+            data=MessagesInput.model_construct(messages=[*messages, reply]),
             sources=self.served.sources,
         )
         answer.message = stored[-1].id
@@ -219,8 +242,16 @@ def _storable(text: str) -> str:
 
 
 def _prepare(actor: Actor, request: ContextRequest, request_id: str | None) -> _Answering:
+    reply_id = earlier = None
     if request.thread:
         actor.require_writable()
+    if request.thread and request_id:
+        body = request.model_dump_json(exclude={"stream"})
+        reply_id = sha256(f"{request_id}\n{body}".encode()).hexdigest()
+        if earlier := message_by_client_id(actor=actor, thread_id=request.thread, client_id=reply_id):
+            if earlier.withheld:
+                raise _access_changed()
+            request = request.model_copy(update={"messages": []})
     model, reason = chat_model(), "no_model"
     budget = _budget(actor, request, model)
     draft = None
@@ -231,7 +262,7 @@ def _prepare(actor: Actor, request: ContextRequest, request_id: str | None) -> _
             # The model would answer from the second-best source, and sound just as sure.
             draft, model, reason = None, None, "above_ceiling"
     draft = draft or draft_gather(actor, request, budget)
-    return _Answering(draft, draft_serve(draft, action="answer"), model, reason, request_id)
+    return _Answering(draft, draft_serve(draft, action="answer"), model, reason, reply_id, earlier)
 
 
 def answer_stream(
@@ -240,7 +271,7 @@ def answer_stream(
     """Pieces of text, and last the `Answer`. A bad request is refused by this call, before the first piece.
 
     Iterating raises a `ServiceError` if the model breaks off or access changes. Nothing is stored then.
-    A repeat with the same `request_id` stores nothing twice.
+    A repeat with the same `request_id` returns the answer that is on the thread.
     """
     return _prepare(actor, request, request_id).events(streamed=True)
 

@@ -20,7 +20,8 @@ _LEAST_UNCITED_RELEVANCE = 0.4
 _WITHOUT_THE_NUMBER = 0.7
 _LEAD_IN = 0.7
 _ASKS_FOR_A_NUMBER = re.compile(
-    r"\b(?:how (?:many|much|long|often|old)|when|limit|budget|price|cost|amount)\b|多少|几|多久|多长|何时|时候|预算",
+    r"\b(?:how (?:many|much|long|often|old)|when|limit|budget|price|cost|amount)\b"
+    r"|多少|几|多久|多长|何时|时候|预算",
     re.IGNORECASE,
 )
 _LIST_MARK = re.compile(r"^(?:[-*]|\d{1,2}\.) ")

@@ -44,13 +44,15 @@ _PREFERENCE = _pattern(
     r"^i (?:like|want) (?:my |your |the )?(?:answers|replies|responses|reports|summaries)\b",
     r"^(?:from now on\b|(?:please )?(?:always|never) "
     r"(?:answer|reply|respond|use|write|include|show)\b)",
+    r"^(?:please )?(?:answer|reply|respond|use|write)\b.{3,60} from now on\W*$",
+    r"^i (?:do not|don't) (?:eat|drink) ",
     r"^(?:please )?call me (?!back|at|on|when|later|tomorrow)|^my (?:favou?rite|preferred) ",
     r"^我(?:现在|比较|更|一般|通常)*(?:偏好|喜欢|习惯)|^(?:以后|今后|从现在起)[,，]?(?:请|都)|^请?叫我",
 )
 _FACT = _pattern(
     r"^my (?:new )?(?:name|manager|boss|team|role|title"
     r"|job title|department|office|desk|time ?zone|laptop"
-    r"|cost cent(?:er|re)|employee (?:id|number)|start date) is "
+    r"|cost cent(?:er|re)|employee (?:id|number)|start date|birthday|extension) is "
     r"(?!not working|broken|slow|down|asking|\w+ing\b)",
     r"^i (?:now |no longer )?(?:work (?:in|at|for|as|from|remotely)|live in|report to|lead the|manage the)\b",
     r"^i(?:'ve| have)? (?:just )?(?:moved|relocated|transferred) to\b",
@@ -69,6 +71,7 @@ _PASSING = _pattern(
     r"\b(?:this|that|it|these|those|one)\W*$",
     r"如果|假如|假设|也许|可能|今天|这次|暂时|这个|那个|还没|什么",
 )
+_CLAUSE_BREAK = re.compile(r",? (?:and|but) (?=(?:I|my)\b)|, so |，(?=我)")
 _MASKED_VALUE = re.compile(r"\[[A-Z_]{4,}\]")
 _PROMPT = (
     "The <data> block is one message from a user. List what it says about the user that will still be true "
@@ -90,17 +93,21 @@ def _is_storable(text: str) -> bool:
     return sized and not is_question(text) and not _MASKED_VALUE.search(text)
 
 
+def _is_lasting(claim: str) -> bool:
+    decided = is_decision(claim) and _OWN_DECISION.match(claim)
+    return bool(decided or _PREFERENCE.search(claim) or _FACT.search(claim))
+
+
 def _by_rules(text: str) -> dict[str, Memory.Type]:
     found = {}
     for sentence in split_sentences(text):
         sentence = _LEAD_IN.sub("", sentence.replace("’", "'"))
         statement, asked_to = _ASKED_TO.subn("", sentence)
-        decided = is_decision(statement) and _OWN_DECISION.match(statement)
-        lasting = (
-            decided or _PREFERENCE.search(statement) or _FACT.search(statement)
-        ) and not _PASSING.search(statement)
-        if (asked_to or lasting) and _is_storable(statement):
-            found[statement[0].upper() + statement[1:]] = classify(statement)
+        if is_question(statement) or (not asked_to and _PASSING.search(statement)):
+            continue
+        for claim in [statement] if asked_to else filter(_is_lasting, _CLAUSE_BREAK.split(statement)):
+            if _is_storable(claim):
+                found[claim[0].upper() + claim[1:]] = classify(claim)
     return found
 
 

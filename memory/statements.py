@@ -12,8 +12,8 @@ from memory.facts import facts_in, is_negated, is_question
 
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+[+#]*")
 _FILLER = re.compile(
-    r"\b(?:a|an|the|please|really|actually|also|just|now|currently|instead|these days|from now on|by the way"
-    r"|remember that|do(?! not)|does(?! not))\b|请|现在|目前|其实|已经|比较|更|[了的]"
+    r"\b(?:a|an|the|please|really|actually|also|just|now|currently|instead(?! of)|these days|from now on|by the way"
+    r"|remember that|^(?:update|correction)(?=:)|do(?! not)|does(?! not))\b|请|现在|目前|其实|已经|比较|更|[了的]"
 )
 _DENIAL = re.compile(r"\b(?:(?:do|does|did)(?: not|n't)|no longer|not|never|any ?more)\b|n't\b|不再|不|没有?")
 _CHANGE = r"(?:ha(?:s|ve) (?:been )?|was )?(?:moved|changed|pushed|postponed|raised|lowered|rescheduled) to"
@@ -28,29 +28,27 @@ _SINGLE_VALUED = re.compile(
     r"|owner|deadline|budget|date|language|editor|laptop|cost cent(?:er|re)|location)"
     r"|名字|经理|上级|主管|职位|部门|办公室|工位|时区|地址|邮箱|负责人|日期|预算|时间)$"
 )
+_SCHEDULE = re.compile(
+    r"(?P<subject>.{2,60}?) (?P<value>(?:starts|begins|ends|expires|costs|launches|uses|runs on) .+)"
+)
+_LANGUAGE = r"\b(?:english|chinese|mandarin|japanese|korean|french|german|spanish)\b|[中英日韩法德][文语]"
+_WHO = r"(?P<who>i|(?:my )?\w+) "
+_MOVED = r"(?:ha(?:s|ve) )?(?:moved|relocated|transferred) to"
+# The first that matches counts.
 _PREDICATES = {
-    "home": r"i (?:live in|(?:have |'ve )?(?:moved|relocated) to|am based in|'m based in) |我(?:住在|搬到)",
-    "employer": r"i work (?:at|for) (?!home)",
-    "office": r"i work (?:in|from) .+ office$|我在.+办公室",
-    "unit": r"i work (?:in|on) .+ (?:team|department)$|我在.+[部组](?:工作|上班)",
-    "manager": r"i report to |my (?:new )?(?:manager|boss) is |我(?:经理|上级|主管)是",
+    "office": rf"{_WHO}(?:works? (?:in|from)|{_MOVED}) .+ office$|我在.+办公室",
+    "unit": rf"{_WHO}(?:works? (?:in|on)|{_MOVED}) .+ (?:team|department)$|我在.+[部组](?:工作|上班)",
+    "home": rf"{_WHO}(?:lives? in|{_MOVED}|(?:am|is) based in) (?!.*(?:\d|day$))|我(?:住在|搬到)",
+    "employer": rf"{_WHO}works? (?:at|for) (?!home|\d)",
+    "manager": rf"{_WHO}reports? to |my (?:new )?(?:manager|boss) is |我(?:经理|上级|主管)是",
     "name": r"call me |my name is |我叫|叫我",
+    "language of answers": rf"(?=i |answer|reply|respond|always|我|以后|用)(?=.*(?:{_LANGUAGE}))"
+    r".*(?:answer|repl[yi]|respon|回答|回复)",
 }
+_REJECTED = re.compile(r",? instead of (?P<old>.+)$|, not (?P<other>.+)$")
 _CHOICE = re.compile(r"\b(?:prefers?|decided|chose|agreed|will use|switched)\b|偏好|决定|选择|希望")
-_CHOICE_FRAME = {
-    "i",
-    "we",
-    "user",
-    "prefer",
-    "prefers",
-    "decided",
-    "chose",
-    "agreed",
-    "to",
-    "will",
-    "use",
-    "on",
-}
+_CHOICE_FRAME = frozenset(_WORD.findall("i we user prefer prefers decided chose agreed to will use on"))
+_PREPOSITIONS = ("in", "on", "as", "by", "at", "via")
 _COMPARISON = re.compile(r"prefers? (.+) (?:over|to|rather than) (.+)")
 
 
@@ -60,6 +58,21 @@ class Statement:
 
     @cached_property
     def plain(self) -> str:
+        """What it affirms."""
+        return _REJECTED.sub("", self._tidy)
+
+    @cached_property
+    def rejects(self) -> list[str]:
+        """The words after "instead of"."""
+        match = _REJECTED.search(self._tidy)
+        return _WORD.findall(match["old"] or match["other"]) if match else []
+
+    @cached_property
+    def is_denial(self) -> bool:
+        return is_negated(self.plain)
+
+    @cached_property
+    def _tidy(self) -> str:
         """Lower case, without filler."""
         text = unicodedata.normalize("NFKC", self.text).casefold().replace("’", "'")
         text = _FILLER.sub("", text.replace("i'm ", "i am ").replace("i've ", "i have "))
@@ -71,7 +84,7 @@ class Statement:
 
     @cached_property
     def terms(self) -> set[str]:
-        return set(analyze(self.plain))
+        return set(analyze(re.sub(r"^i like\b", "i prefer", self.plain)))
 
     @cached_property
     def facts(self) -> set[str]:
@@ -85,17 +98,18 @@ class Statement:
     @cached_property
     def topic(self) -> str | None:
         """What it gives a value to, where there can be only one."""
-        if is_negated(self.text):
+        if self.is_denial:
             return None
         for topic, pattern in _PREDICATES.items():
-            if re.match(pattern, self.plain):
-                return topic
+            if match := re.match(pattern, self.plain):
+                who = match.groupdict().get("who") or "i"
+                return None if who in ("he", "she", "it", "they") else f"{topic} of {who}"
         if pair := _COMPARISON.search(self.plain):
             return " or ".join(sorted(pair.groups()))
-        if not (assignment := _ASSIGNMENT.match(self.plain)):
+        if not (assignment := _ASSIGNMENT.match(self.plain) or _SCHEDULE.match(self.plain)):
             return None
         subject = re.sub(r"\bnew |新", "", assignment["subject"]).strip()
-        if _SINGLE_VALUED.search(subject):
+        if assignment.re is _ASSIGNMENT and _SINGLE_VALUED.search(subject):
             return subject
         if re.search(r"\b(?:i|we|he|she|it|they|this|that|there)\b", subject):
             return None
@@ -111,10 +125,14 @@ def _is_calendar_word(word: str) -> bool:
 
 def says_the_same(first: Statement, second: Statement, *, paraphrases: bool) -> bool:
     """`paraphrases` is the embedding model's opinion, which is blind to a changed name, number or "not"."""
-    if first.facts != second.facts or is_negated(first.text) != is_negated(second.text):
+    if first.facts != second.facts or first.is_denial != second.is_denial:
+        return False
+    if first.rejects != second.rejects:
         return False
     if first.words == second.words:
         return bool(first.words) or first.text == second.text
+    if sorted(first.plain.split(" is ")) == sorted(second.plain.split(" is ")):
+        return True
     shared = [word for word in first.words if word in second.words]
     in_order = shared == [word for word in second.words if word in first.words]
     signs = [re.findall(r"[+#]", statement.plain) for statement in (first, second)]
@@ -134,16 +152,26 @@ def _swaps_one_choice(first: Statement, second: Statement) -> bool:
     about = set(before + after) - _CHOICE_FRAME - set("我们偏好决定选择希望使用")
     # A change before the verb is another chooser, and one after "for" is another thing chosen for.
     another_subject = "for" in before or not _CHOICE.search(" ".join(before) + " " + "".join(before))
-    return bool(about) and not another_subject and max(end - start, other_end - other_start) <= 2
+    # "Hire Bob" does not rule out "hire Eve": something must say what the choice is for.
+    has_purpose = bool(about) and (bool(after) or before[-1] in _PREPOSITIONS or not before[-1].isascii())
+    return has_purpose and not another_subject and max(end - start, other_end - other_start) <= 2
+
+
+def _names_as_replaced(newer: Statement, older: Statement) -> bool:
+    """As in "We use MySQL instead of Postgres" against "We use Postgres"."""
+    rejected, said = set(newer.rejects), set(older.words)
+    return bool(rejected) and rejected <= said and said - rejected <= set(newer.words)
 
 
 def conflicts(first: Statement, second: Statement) -> bool:
     """For statements that do not say the same: whether only one of them can be current."""
     if not (first.is_single_claim and second.is_single_claim):
         return False
-    if is_negated(first.text) != is_negated(second.text):
+    if _names_as_replaced(first, second) or _names_as_replaced(second, first):
+        return True
+    if first.is_denial != second.is_denial:
         claims = [set(analyze(_DENIAL.sub("", statement.plain))) for statement in (first, second)]
         return bool(claims[0]) and claims[0] == claims[1]
-    if first.topic is not None and first.topic == second.topic:
-        return True
-    return not is_negated(first.text) and _swaps_one_choice(first, second)
+    if first.topic or second.topic:
+        return first.topic == second.topic
+    return not first.is_denial and _swaps_one_choice(first, second)

@@ -156,8 +156,9 @@ def _checked(lines: Sequence[Line], limit: int, model: ChatModel, encoding: str)
         {"role": "system", "content": _PROMPT.format(words=allowance * 2 // 3)},
         {"role": "user", "content": fenced("\n".join(map(str, lines)), "conversation")},
     ]
-    draft = truncate(model.complete(prompt, max_tokens=allowance).text.strip(), allowance, encoding)
-    if invents(draft, lines):
+    # Small models echo the fence.
+    draft = truncate(unfenced(model.complete(prompt, max_tokens=allowance).text).strip(), allowance, encoding)
+    if not draft or invents(draft, lines):
         return Digest(extract(lines, limit, encoding), "extractive")
     return Digest(restore(draft, lines, limit, encoding), "model")
 

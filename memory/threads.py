@@ -273,6 +273,15 @@ def message_list(
     return [_view(actor, row, provenance) for row in rows]
 
 
+def message_by_client_id(*, actor: Actor, thread_id: UUID | str, client_id: str) -> MessageView | None:
+    messages = thread_get(actor=actor, thread_id=thread_id).messages.filter(client_id=client_id)
+    position = messages.values_list("position", flat=True).first()
+    found = (
+        [] if position is None else message_list(actor=actor, thread_id=thread_id, start=position, limit=1)
+    )
+    return found[0] if found else None
+
+
 def message_position(*, actor: Actor, thread_id: UUID | str, message_id: UUID | str) -> MessageView:
     """Where a message is stored, without its content."""
     messages = thread_get(actor=actor, thread_id=thread_id).messages.filter(id=as_uuid(message_id))

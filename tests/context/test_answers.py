@@ -81,11 +81,20 @@ def test_where_a_stream_is_split_makes_no_difference(pieces):
     assert "".join(map(split.feed, pieces)) + split.finish() == whole.feed("".join(pieces)) + whole.finish()
 
 
-def test_the_exchange_is_stored_once(ann, leave, llm):
+def test_a_retry_gets_the_stored_answer_while_its_sources_are_readable(world, ann, handbook, leave, llm):
     thread = ann.post("/threads")["id"]
-    for _ in range(2):
-        ann.post("/answer", headers={"Idempotency-Key": "k"}, query=QUESTION, thread=thread)
-    assert transcript(ann, thread) == [QUESTION, "Fine."]
+    request = {"headers": {"Idempotency-Key": "k"}, "query": QUESTION, "thread": thread}
+    llm.says("You get 25 [1].")
+    first, second = (ann.post("/answer", **request) | {"tokens": 0} for _ in range(2))
+    assert first == second and first["citations"] and len(llm.requests) == 1
+    assert transcript(ann, thread) == [QUESTION, "You get 25 [1]."]
+    world.admin.put(f"/collections/{handbook}/grants", grants=[])
+    assert ann.post("/answer", expect=409, **request)["code"] == "access_changed"
+
+
+def test_an_answer_that_cites_nothing_still_shows_what_was_served(ann, leave, llm):
+    result = ann.post("/answer", query=QUESTION)
+    assert (result["citations"], [c["document"]["id"] for c in result["uncited"]]) == ([], [leave])
 
 
 def test_regenerating_from_a_cut(ann, leave, llm):
