@@ -21,7 +21,7 @@ from knowledge.prepared import Parameter, prepared
 from memory.ranking import Query
 
 GENERAL = "general"
-_LIKE_AN_EXAMPLE = 0.55  # cosine
+_LIKE_AN_EXAMPLE = 0.55  # closeness
 _SAME_AS_AN_EXAMPLE = 0.85
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
@@ -149,7 +149,8 @@ def intent_of(actor: Actor, query: Query) -> Intent:
         hits = sum(1 for keyword in intent.keywords if _terms(keyword) and _terms(keyword) <= terms)
         likeness = 0.0
         if intent.examples and query.embedder and query.vector is not None:
-            likeness = float(cosines(query.vector, _vectors(query.embedder, tuple(intent.examples))).max())
+            examples = _vectors(query.embedder, tuple(intent.examples))
+            likeness = query.closeness(float(cosines(query.vector, examples).max()))
         if not hits and likeness < _LIKE_AN_EXAMPLE:
             return 0
         return (hits + likeness + (likeness >= _SAME_AS_AN_EXAMPLE)) * (1 if intent.built_in else 2)

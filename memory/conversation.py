@@ -26,7 +26,7 @@ _CACHED_MESSAGES = 200_000
 _NEIGHBOUR_SHARES = (0.5, 0.25)
 # An old turn comes back only if some turn reaches one of these, and its own score is not far behind.
 _LEAST_COVERAGE = 0.15
-_LEAST_COSINE = 0.35
+_LEAST_CLOSENESS = 0.33
 _LEAST_OF_BEST = 0.2
 
 
@@ -185,7 +185,7 @@ class Conversation:
             allowed[hidden.start : hidden.stop] &= ~index.derived[hidden.start : hidden.stop]
         old = allowed & (positions < before)
         matches = index.corpus.match(query, allowed)
-        on_topic = (matches.coverage >= _LEAST_COVERAGE) | (matches.cosine >= _LEAST_COSINE)
+        on_topic = (matches.coverage >= _LEAST_COVERAGE) | (matches.closeness >= _LEAST_CLOSENESS)
         scores = with_neighbours(matches.score, np.zeros(len(self), np.int64), _NEIGHBOUR_SHARES)
         found = best_first(scores, old & (scores > _LEAST_OF_BEST * scores.max(initial=0)), relevant)
         found = found if on_topic.any() else []

@@ -134,21 +134,22 @@ def _edits_project(actor: Actor, project_id: UUID) -> bool:
 
 
 def _nearest(actor: Actor, memory: Memory) -> list[tuple[Memory, float]]:
-    """Current memories that this one may merge with or replace, with their cosines."""
+    """Current memories that this one may merge with or replace, and how close each is."""
     peers = readable_memories(actor).filter(superseded_by=None, project=memory.project_id)
     if not (memory.project_id and _edits_project(actor, memory.project_id)):
         peers = peers.filter(owner=memory.owner_id, agent_id=memory.agent_id)
     rows = list(peers.values_list("id", "terms", "vector", "vector_space"))
     vectors = [bytes(vector) if space == memory.vector_space else b"" for _, _, vector, space in rows]
-    query = Query(memory.text, None, np.frombuffer(memory.vector, np.int8))
+    query = Query(memory.text, tenant_embedder(memory.tenant_id), np.frombuffer(memory.vector, np.int8))
     everything = np.ones(len(rows), bool)
     matches = Corpus.of([bytes(row[1]) for row in rows], vectors).match(query, everything)
-    cosine_by_id = {
-        rows[row][0]: float(matches.cosine[row]) for row in best_first(matches.score, everything, _COMPARED)
+    closeness_by_id = {
+        rows[row][0]: float(matches.closeness[row])
+        for row in best_first(matches.score, everything, _COMPARED)
     }
     return [
-        (peer, cosine_by_id[peer.id])
-        for peer in Memory.objects.filter(id__in=cosine_by_id).order_by("created_at")
+        (peer, closeness_by_id[peer.id])
+        for peer in Memory.objects.filter(id__in=closeness_by_id).order_by("created_at")
     ]
 
 
@@ -164,11 +165,11 @@ def _reconcile(actor: Actor, memory: Memory, sources: set[Source]) -> Memory:
     User.objects.select_for_update(no_key=True).filter(id=memory.owner_id).exists()
     statement = Statement(memory.text)
     rivals = []
-    for peer, cosine in _nearest(actor, memory):
+    for peer, closeness in _nearest(actor, memory):
         other = Statement(peer.text)
         if memory.project_id and _is_narrower(memory, sources, peer):
             continue
-        if says_the_same(statement, other, paraphrases=cosine >= _PARAPHRASE):
+        if says_the_same(statement, other, paraphrases=closeness >= _PARAPHRASE):
             peer.mentions, peer.stamp = peer.mentions + 1, new_stamp()
             peer.occurred_at = max(peer.occurred_at, memory.occurred_at)
             peer.sensitivity = max(peer.sensitivity, memory.sensitivity)

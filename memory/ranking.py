@@ -4,19 +4,21 @@ Statistics come from the rows that the reader may see, so a withheld row moves n
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
+from inference.calibration import closeness, unrelated_cosine
 from inference.embedder import Embedder, Vectors, cosines, quantize
 from inference.runtime import ModelUnavailable
 from knowledge.index.analyzer import analyze
 from knowledge.retrieval.search import tenant_embedder
+from knowledge.retrieval.terms import query_terms
 
 Scores = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -28,10 +30,12 @@ _EMBEDDED_CHARACTERS = 2000
 _TERM = np.dtype("<u4")
 
 
+def _hashed(terms: Iterable[str]) -> NDArray[np.uint32]:
+    return np.array([zlib.crc32(term.encode()) for term in terms], _TERM)
+
+
 def hashed_terms(text: str) -> bytes:
-    return np.array(
-        [zlib.crc32(term.encode()) for term in analyze(text[:_INDEXED_CHARACTERS])], _TERM
-    ).tobytes()
+    return _hashed(analyze(text[:_INDEXED_CHARACTERS])).tobytes()
 
 
 def embedded(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
@@ -69,13 +73,17 @@ class Query:
 
     @cached_property
     def terms(self) -> NDArray[np.uint32]:
-        return np.unique(np.frombuffer(hashed_terms(self.text), _TERM))
+        return np.unique(_hashed(query_terms(self.text, ()).boosts))
 
     @cached_property
     def vector(self) -> Vectors | None:
         if self.embedder and self.known_vector is None:
             return self.embedder.embed_query(self.text)
         return self.known_vector
+
+    def closeness(self, cosine: Any) -> Any:
+        """Of one cosine or an array of them: 0 for unrelated texts and 1 for equal ones, with any model."""
+        return closeness(cosine, unrelated_cosine(self.embedder)) if self.embedder else cosine
 
     def vectors_of(self, texts: Sequence[str]) -> list[bytes]:
         """For texts that have no stored vectors."""
@@ -86,7 +94,7 @@ class Query:
 class Matches:
     score: Scores
     coverage: Scores  # the IDF-weighted share of the query's terms
-    cosine: Scores
+    closeness: Scores
 
 
 @dataclass(frozen=True)
@@ -112,19 +120,19 @@ class Corpus:
 
     def match(self, query: Query, allowed: Flags) -> Matches:
         keyword, coverage = self._keyword(query.terms, allowed)
-        cosine = np.zeros(len(allowed))
-        dense = np.zeros(len(allowed))
+        close = dense = np.zeros(len(allowed))
         if self.vectors is not None and query.vector is not None:
+            cosine = np.zeros(len(allowed))
             cosine[: len(self.vectors)] = cosines(query.vector, self.vectors)
-            cosine *= allowed
-            if (known := cosine != 0).any():
-                # Measured from the typical row, since each model has a range of its own.
-                usual = min(float(np.median(cosine[known])), 0.5 * cosine.max())
-                dense = _scaled(np.maximum(cosine - usual, 0) * known)
+            if (known := allowed & (cosine != 0)).any():
+                close = np.maximum(query.closeness(cosine), 0) * known
+                # Measured from the typical row, since one person's rows are all somewhat alike.
+                usual = min(float(np.median(close[known])), 0.5 * close.max())
+                dense = _scaled(np.maximum(close - usual, 0))
         # Keywords vote by how much of the query they found. Across languages, that is next to nothing.
         trust = min(1.0, 3 * coverage.max(initial=0))
         return Matches(
-            (1 - _DENSE_WEIGHT) * trust * _scaled(keyword) + _DENSE_WEIGHT * dense, coverage, cosine
+            (1 - _DENSE_WEIGHT) * trust * _scaled(keyword) + _DENSE_WEIGHT * dense, coverage, close
         )
 
     def _keyword(self, wanted: NDArray[np.uint32], allowed: Flags) -> tuple[Scores, Scores]:
@@ -178,4 +186,4 @@ def best_first(scores: Scores, eligible: Flags, limit: int) -> list[int]:
 
 def relevance(matches: Matches) -> Scores:
     """From 0 to 1: the share of the query's terms that a row has, or else how alike the model finds them."""
-    return np.clip(np.maximum(matches.coverage, matches.cosine), 0, 1)
+    return np.clip(np.maximum(matches.coverage, matches.closeness), 0, 1)

@@ -12,8 +12,9 @@ from memory.facts import facts_in, is_negated, is_question
 
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+[+#]*")
 _FILLER = re.compile(
-    r"\b(?:a|an|the|please|really|actually|also|just|now|currently|instead(?! of)|these days|from now on|by the way"
-    r"|remember that|^(?:update|correction)(?=:)|do(?! not)|does(?! not))\b|请|现在|目前|其实|已经|比较|更|[了的]"
+    r"\b(?:a|an|the|please|really|actually|also|just|now|currently|instead(?! of)|these days|from now on"
+    r"|by the way|remember that|^(?:update|correction)(?=:)|do(?! not)|does(?! not))\b"
+    r"|请|现在|目前|其实|已经|比较|更|[了的]"
 )
 _DENIAL = re.compile(r"\b(?:(?:do|does|did)(?: not|n't)|no longer|not|never|any ?more)\b|n't\b|不再|不|没有?")
 _CHANGE = r"(?:ha(?:s|ve) (?:been )?|was )?(?:moved|changed|pushed|postponed|raised|lowered|rescheduled) to"

@@ -96,6 +96,17 @@ def test_shared_memories_follow_the_project(world, ann):
     assert listed(ann) == listed(bob) == []
 
 
+def test_recall_follows_every_change_at_once(world, ann):
+    project = world.admin.post("/projects", name="Atlas", grants=[grant(user="ann")])["id"]
+    world.admin.post("/memories", text="The launch is in Oslo.", project=project)
+    own = ann.post("/memories", text="Tasted oolong tea.")["id"]
+    assert len(recalled(ann, "launch oolong")) == 2
+    ann.patch(f"/memories/{own}", text="Tasted sencha tea.")
+    assert recalled(ann, "sencha") == ["Tasted sencha tea."]
+    world.admin.put(f"/projects/{project}/grants", grants=[])
+    assert recalled(ann, "launch sencha") == ["Tasted sencha tea."]
+
+
 def test_vectors_of_two_models_never_meet(world, ann):
     ann.post("/memories", text="Tasted oolong tea.")
     KnowledgeBase.objects.filter(tenant=world.tenant).update(vector_space="another-model")

@@ -45,6 +45,11 @@ def test_a_faithful_summary_is_left_alone():
     assert summarise(LINES, 200, Model(lambda _: text)).text == text
 
 
+def test_a_fence_that_the_model_echoes_is_removed():
+    digest = summarise(LINES, 200, Model(lambda prompt: prompt))
+    assert digest.text == "\n".join(map(str, LINES))
+
+
 @pytest.mark.parametrize(
     "invention",
     [
