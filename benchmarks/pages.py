@@ -9,6 +9,7 @@ The files are generated, so this needs the `dev` extra.
 import argparse
 import io
 import random
+import statistics
 from collections.abc import Callable
 
 import docx
@@ -103,7 +104,6 @@ def cpu_seconds(suffix: str, content: bytes) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pages", type=int, default=500)
-    parser.add_argument("--runs", type=int, default=3, help="the quickest counts")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     arguments = parser.parse_args()
     print(f"format  {arguments.pages:>6} pages  {10 * arguments.pages:>6} pages  ratio")
@@ -112,12 +112,13 @@ def main() -> None:
 
         settings.EMBEDDER = "tests.fake_embedder.WordEmbedder"
         for suffix in arguments.formats:
-            # The one-page file loads the libraries, which would flatter the ratio.
-            files = [
+            one_page, short, long = (
                 FORMATS[suffix](make_pages(count)) for count in (1, arguments.pages, 10 * arguments.pages)
-            ]
-            runs = [[cpu_seconds(suffix, content) for content in files] for _ in range(arguments.runs)]
-            _, small, large = map(min, zip(*runs, strict=True))
+            )
+            cpu_seconds(suffix, one_page)  # It loads the libraries, which would flatter the ratio.
+            # The same work on both sides, the long file in the middle, so that a change in load meets both.
+            times = [cpu_seconds(suffix, content) for content in (*[short] * 5, long, *[short] * 5)]
+            large, small = times.pop(5), statistics.mean(times)
             print(f"{suffix:<6}  {small:>10.2f} s  {large:>10.2f} s  {large / small:>5.1f}", flush=True)
 
 

@@ -59,7 +59,8 @@ def test_users_are_the_same_however_the_table_was_saved(world, roles, name, make
 
 
 def test_bad_rows_are_all_named_and_nothing_is_imported(world, roles):
-    bad = "\ncy,cy@example.com,Cy,sales\ndi,not-an-address,Di,\ned,ana@example.com,Ed,\nflo,,Flo,hr,it\nTotal: 6"
+    bad = "\ncy,cy@example.com,Cy,sales\ndi,not-an-address,Di,\ned,ana@example.com,Ed,\n"
+    bad += "flo,,Flo,hr,it\nTotal: 6"
 
     problem = send(world.admin, "users", STAFF + bad, expect=400)
 
