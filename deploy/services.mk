@@ -1,5 +1,10 @@
 # The real servers on loopback, without Docker. See docs/scaling.md.
-.PHONY: services services-stop test-services
+.PHONY: services services-stop test-services test-running-services
+
+# The ordinary tests that run again on the servers, besides those marked `services`.
+ON_SERVERS ?= tests/access tests/api tests/jobs tests/ingest/test_versions.py tests/memory/test_derived_text.py
+# These stop and start the servers, so nothing runs beside them.
+OUTAGE_TESTS = tests/engines/test_cluster.py
 
 services: install
 	$(BIN)/python -m deploy.services start
@@ -9,4 +14,9 @@ services-stop: install
 
 # Servers that were running before stay up; the others are stopped again, whatever the result.
 test-services: install
-	$(BIN)/python -m deploy.services run -- $(BIN)/python -m pytest -m 'not browser and not slow' $(ARGS)
+	$(BIN)/python -m deploy.services run -- $(MAKE) test-running-services
+
+test-running-services:
+	$(BIN)/pytest -n 2 -m services --ignore $(OUTAGE_TESTS) $(ARGS)
+	$(BIN)/pytest -n 2 $(ON_SERVERS) $(ARGS)
+	$(BIN)/pytest -m services $(OUTAGE_TESTS) $(ARGS)

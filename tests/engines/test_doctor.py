@@ -69,7 +69,7 @@ def test_a_lost_index_is_found_and_reindexing_mends_it(world, handbook):
 
 
 def test_a_missing_original(handbook):
-    default_storage.delete(Version.objects.get().file.name)
+    default_storage.delete(Version.objects.get().file)
 
     assert list(remedies()) == ["Originals"]
 
