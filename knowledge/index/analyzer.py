@@ -69,5 +69,7 @@ def idf(passages: int, holding: int) -> float:
 
 def is_cjk(text: str) -> bool:
     """Whether the text's opening is mostly in Chinese or a related script."""
+    if text.isascii():
+        return False
     runs = _TOKEN.findall(text[:300])
     return sum(len(run) for run, _ in runs) > sum(1 for _, word in runs if word)

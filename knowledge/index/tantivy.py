@@ -1,6 +1,7 @@
 """The embedded keyword index: one Tantivy index per tenant."""
 
 import json
+import math
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from knowledge.index.analyzer import idf
 from knowledge.index.protocols import EngineUnavailable, Hit, Holding, IndexedDocument, Scope
 
 WRITER_HEAP_BYTES = 64_000_000
+# From this share of the passages on, a scope is first tried as a check on the unfiltered best.
+BROAD_SHARE = 0.2
 
 SCHEMA = (
     tantivy.SchemaBuilder()
@@ -50,6 +53,7 @@ class TantivyIndex:
     def __init__(self) -> None:
         self._snapshots: dict[UUID, _Snapshot] = {}
         self._filters: WeakKeyDictionary[Scope, Query] = WeakKeyDictionary()
+        self._shares: WeakKeyDictionary[Scope, float] = WeakKeyDictionary()
 
     def folder(self, tenant: UUID) -> Path:
         return Path(settings.INDEX_DIR, str(tenant))
@@ -103,10 +107,23 @@ class TantivyIndex:
         words = Query.boolean_query(
             [(Occur.Should, Query.boost_query(_term(term), weight)) for term, weight in terms.items()]
         )
-        found = snapshot.searcher.search(self._within(scope, words), limit, count=False).hits
-        addresses = [address for _, address in found]
-        passages, documents = (_values(snapshot, field, addresses) for field in ("passage", "document"))
-        return list(map(Hit, passages, documents, (score for score, _ in found)))
+        # Tantivy skips whole blocks of poor matches only in a query without a filter.
+        if (share := self._share(snapshot, scope)) >= BROAD_SHARE:
+            depth = math.ceil(limit * (1.5 / share - 0.5))
+            found = _search(snapshot, words, depth)
+            allowed = [hit for hit, access_set in found if scope.allows(hit.document, access_set)]
+            if len(allowed) >= limit or len(found) < depth:
+                return allowed[:limit]
+        return [hit for hit, _ in _search(snapshot, self._within(scope, words), limit)]
+
+    def _share(self, snapshot: _Snapshot, scope: Scope) -> float:
+        """It only picks the quicker of two ways to the same hits, so it may be out of date."""
+        if scope not in self._shares:
+            self._shares[scope] = self._count(snapshot, scope, Query.all_query()) / max(snapshot.passages, 1)
+        return self._shares[scope]
+
+    def _count(self, snapshot: _Snapshot, scope: Scope, query: Query) -> int:
+        return int(snapshot.searcher.search(self._within(scope, query), 1, count=True).count)  # type: ignore[attr-defined]
 
     @_as_unavailable()
     def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
@@ -120,10 +137,8 @@ class TantivyIndex:
     def _private_counts(
         self, snapshot: _Snapshot, scope: Scope, terms: Collection[str]
     ) -> tuple[int, dict[str, int]]:
-        def count(query: Query) -> int:
-            return int(snapshot.searcher.search(self._within(scope, query), 1, count=True).count)  # type: ignore[attr-defined]
-
-        return count(Query.all_query()), {term: count(_term(term)) for term in terms}
+        holding = {term: self._count(snapshot, scope, _term(term)) for term in terms}
+        return self._count(snapshot, scope, Query.all_query()), holding
 
     def _with_private_idf(
         self, snapshot: _Snapshot, scope: Scope, terms: Mapping[str, float]
@@ -164,6 +179,16 @@ class TantivyIndex:
             passages = sum(segment["max_doc"] for segment in json.loads(meta.read_bytes())["segments"])
             snapshot = self._snapshots[tenant] = _Snapshot(stamp, index.searcher(), passages)
         return snapshot
+
+
+def _search(snapshot: _Snapshot, query: Query, limit: int) -> list[tuple[Hit, int]]:
+    """Each hit with its access set."""
+    found = snapshot.searcher.search(query, limit, count=False).hits
+    addresses = [address for _, address in found]
+    passages, documents, access_sets = (
+        _values(snapshot, field, addresses) for field in ("passage", "document", "access_set")
+    )
+    return list(zip(map(Hit, passages, documents, (score for score, _ in found)), access_sets, strict=True))
 
 
 def _term(term: str) -> Query:

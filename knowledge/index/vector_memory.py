@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
@@ -16,6 +16,7 @@ from knowledge.index.protocols import Hit, Holding, IndexedDocument, Scope, Vect
 GATHER_SHARE = 0.25
 GROWTH = 1.25
 REMOVED = -1
+REMEMBERED_SCOPES = 8
 
 Ids = NDArray[np.int64]
 
@@ -30,6 +31,8 @@ class _Rows:
     passages: Ids
     documents: Ids
     access_sets: Ids
+    # The rows of the last few scopes.
+    chosen: dict[Scope, Ids] = field(default_factory=dict)
 
     def without(self, documents: Collection[int]) -> "_Rows":
         gone = np.isin(self.documents[: self.size], list(documents))
@@ -98,7 +101,10 @@ class VectorMemory:
         rows = self._tenants.get(scope.tenant)
         if rows is None or rows.space != vector_space:
             return []
-        chosen = np.flatnonzero(self._in_scope(rows, scope))
+        if (chosen := rows.chosen.get(scope)) is None:
+            if len(rows.chosen) >= REMEMBERED_SCOPES:
+                rows.chosen.clear()
+            chosen = rows.chosen[scope] = np.flatnonzero(self._in_scope(rows, scope))
         if len(chosen) < GATHER_SHARE * rows.size:
             scores = cosines(vector, rows.vectors.take(chosen, axis=0))
         else:

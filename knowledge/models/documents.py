@@ -7,6 +7,7 @@ from django.db import models
 from accounts.levels import Sensitivity
 from accounts.models import Role, Tenant, User
 from knowledge.models.visibility import CollectionQuerySet, DocumentQuerySet, Need
+from knowledge.prepared import prepared
 from knowledge.sensitivity.masking import mask, mask_json
 
 
@@ -29,9 +30,10 @@ class KnowledgeBase(models.Model):
 
     @classmethod
     def of(cls, tenant_id: UUID) -> "KnowledgeBase":
-        return cls.objects.get_or_create(
-            tenant_id=tenant_id, defaults={"vector_space": settings.EMBEDDING_MODEL}
-        )[0]
+        for base in _knowledge_bases().rows([tenant_id]):
+            return base
+        defaults = {"vector_space": settings.EMBEDDING_MODEL}
+        return cls.objects.get_or_create(tenant_id=tenant_id, defaults=defaults)[0]
 
     @classmethod
     def lock(cls, tenant_id: UUID) -> "KnowledgeBase":
@@ -41,6 +43,11 @@ class KnowledgeBase(models.Model):
     @classmethod
     def access_changed(cls, tenant_id: UUID) -> None:
         cls.objects.filter(tenant=tenant_id).update(access_revision=models.F("access_revision") + 1)
+
+
+@prepared("tenant")
+def _knowledge_bases() -> models.QuerySet[KnowledgeBase]:
+    return KnowledgeBase.objects.all()
 
 
 class Collection(models.Model):

@@ -29,7 +29,9 @@ class QueryTerms:
     rarity: dict[str, float] = field(default_factory=dict)
 
     def weigh(self, passages: int, holding: dict[str, int]) -> None:
-        self.rarity = {term: idf(passages + UNSEEN_PASSAGES, holding.get(term) or 1) for term in self.stand_ins}
+        self.rarity = {
+            term: idf(passages + UNSEEN_PASSAGES, holding.get(term) or 1) for term in self.stand_ins
+        }
 
     def share(self, found: Collection[str]) -> float:
         """How much of the query these terms cover, from 0 to 1. Rare terms count for more."""

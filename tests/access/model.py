@@ -37,7 +37,9 @@ class KeyLimits:
 
 @dataclass
 class Company:
-    clearances: dict[str, str] = field(default_factory=lambda: {"everyone": "internal", "admin": "restricted"})
+    clearances: dict[str, str] = field(
+        default_factory=lambda: {"everyone": "internal", "admin": "restricted"}
+    )
     people: dict[str, Person] = field(default_factory=dict)
     collection_grants: dict[str, dict[tuple[str, str], str]] = field(default_factory=dict)
     documents: dict[str, Doc] = field(default_factory=dict)

@@ -9,22 +9,30 @@ ROLES, PEOPLE, COLLECTIONS = ["r0", "r1", "r2"], ["ana", "ben", "cy"], ["c0", "c
 ADMIN = ("user", "root")
 
 labels = st.sampled_from(LABELS)
-grantees = st.sampled_from([*(("role", role) for role in [*ROLES, "everyone"]), *(("user", name) for name in PEOPLE)])
+grantees = st.sampled_from(
+    [*(("role", role) for role in [*ROLES, "everyone"]), *(("user", name) for name in PEOPLE)]
+)
 grants = st.dictionaries(grantees, st.sampled_from(PERMISSIONS), max_size=3)
 rarely = st.sampled_from([False, False, False, True])
-retirements = st.sampled_from([{"archived": True}, {"valid_until": "2001-01-01"}, {"valid_from": "2999-01-01"}])
+retirements = st.sampled_from(
+    [{"archived": True}, {"valid_until": "2001-01-01"}, {"valid_from": "2999-01-01"}]
+)
 key_limits = st.builds(KeyLimits, labels, st.none() | st.sets(st.sampled_from(COLLECTIONS)), st.booleans())
 
 
 def documents(title):
-    return st.builds(Doc, st.just(title), st.sampled_from(COLLECTIONS), labels, st.booleans(), grants, rarely, rarely)
+    return st.builds(
+        Doc, st.just(title), st.sampled_from(COLLECTIONS), labels, st.booleans(), grants, rarely, rarely
+    )
 
 
 @st.composite
 def companies(draw):
     company = Company()
     company.clearances |= {role: draw(labels) for role in ROLES}
-    company.people = {name: Person(name, draw(st.sets(st.sampled_from(ROLES))), draw(rarely)) for name in PEOPLE}
+    company.people = {
+        name: Person(name, draw(st.sets(st.sampled_from(ROLES))), draw(rarely)) for name in PEOPLE
+    }
     company.collection_grants = {name: draw(grants) for name in COLLECTIONS}
     company.documents = {title: draw(documents(title)) for title in (f"Paper{n}" for n in range(6))}
     return company
@@ -40,19 +48,27 @@ class Built:
             for name, person in company.people.items()
         }
         self.collections = {
-            name: world.collection(name, grants=as_api_grants(held)) for name, held in company.collection_grants.items()
+            name: world.collection(name, grants=as_api_grants(held))
+            for name, held in company.collection_grants.items()
         }
         self.ids = {}
         for title, doc in company.documents.items():
             # Each mentions every other, so that the graph has paths to everything.
             text = f"The quarterly budget. See {' and also '.join(company.documents)}."
-            self.ids[title] = world.document(self.collections[doc.collection], title, text, settle=False, **self._fields(doc))
+            self.ids[title] = world.document(
+                self.collections[doc.collection], title, text, settle=False, **self._fields(doc)
+            )
             self._retire(doc)
         world.settle()
 
     def _fields(self, doc):
         grants = as_api_grants(doc.grants | {ADMIN: "manage"})
-        return {"sensitivity": doc.label, "inherit_access": doc.inherits, "grants": grants, "draft": doc.draft}
+        return {
+            "sensitivity": doc.label,
+            "inherit_access": doc.inherits,
+            "grants": grants,
+            "draft": doc.draft,
+        }
 
     def _retire(self, doc):
         in_force = {"archived": False, "valid_from": None, "valid_until": None}
@@ -64,21 +80,33 @@ class Built:
         *changed, deleted = draw(st.permutations(list(self.ids)))[:3]
         for title in changed:
             doc = company.documents[title] = draw(documents(title))
-            admin.patch(f"/documents/{self.ids[title]}", collection=self.collections[doc.collection], **self._fields(doc))
+            admin.patch(
+                f"/documents/{self.ids[title]}",
+                collection=self.collections[doc.collection],
+                **self._fields(doc),
+            )
             self._retire(doc)
         admin.delete(f"/documents/{self.ids[deleted]}")
         company.documents[deleted].deleted = True
         company.collection_grants["c0"] = draw(grants)
-        admin.put(f"/collections/{self.collections['c0']}/grants", grants=as_api_grants(company.collection_grants["c0"]))
+        admin.put(
+            f"/collections/{self.collections['c0']}/grants",
+            grants=as_api_grants(company.collection_grants["c0"]),
+        )
         company.people["ana"].roles = draw(st.sets(st.sampled_from(ROLES)))
         admin.patch(f"/users/{self.keys['ana'].id}", roles=list(company.people["ana"].roles))
 
     def check(self, api, name, limits=None, foreign_ids=()):
         company = self.company
         listed = {row["title"]: row["permission"] for row in api.get("/documents")["results"]}
-        assert listed == {title: company.permission(name, company.documents[title], limits) for title in company.readable(name, limits)}
+        assert listed == {
+            title: company.permission(name, company.documents[title], limits)
+            for title in company.readable(name, limits)
+        }
         for title, document_id in self.ids.items():
-            assert api.send("get", f"/documents/{document_id}/text").status_code == (200 if title in listed else 404)
+            assert api.send("get", f"/documents/{document_id}/text").status_code == (
+                200 if title in listed else 404
+            )
         for document_id in foreign_ids:
             api.get(f"/documents/{document_id}", expect=404)
         for leg in ("bm25", "dense", "graph"):
@@ -104,7 +132,9 @@ def test_search_lists_and_fetches_agree_with_the_model(new_world, company, data)
 
 @settings(max_examples=8)
 @given(company=companies(), other=companies(), limits=key_limits, data=st.data())
-def test_limited_and_delegating_keys_agree_with_the_model_beside_another_tenant(new_world, company, other, limits, data):
+def test_limited_and_delegating_keys_agree_with_the_model_beside_another_tenant(
+    new_world, company, other, limits, data
+):
     built, neighbour = Built(new_world(), company, data), Built(new_world(), other, data)
     options = {"max_sensitivity": limits.max_label, "read_only": limits.read_only}
     if limits.collections is not None:

@@ -57,7 +57,11 @@ def test_a_writer_cannot_lower_share_move_or_delete(world):
     path = f"/documents/{world.document(team, 'Plan', 'text', external_id='plan')}"
     writer = world.user("wes", "editors")
 
-    for widening in ({"sensitivity": "public"}, {"grants": [grant("manage", user="wes")]}, {"inherit_access": False}):
+    for widening in (
+        {"sensitivity": "public"},
+        {"grants": [grant("manage", user="wes")]},
+        {"inherit_access": False},
+    ):
         writer.patch(path, expect=403, **widening)
         writer.post("/documents", expect=403, collection=team, external_id="plan", text="v2", **widening)
     writer.post("/documents", expect=403, collection=team, text="new", sensitivity="public")
@@ -106,7 +110,10 @@ def test_a_delegate_acts_only_for_active_people_within_its_roles(new_world):
 
     for name in ("林薇", "wei@EXAMPLE.com", seller.id):
         assert delegate.acting_for(name).get("/me")["username"] == "林薇"
-    refusals = [delegate.acting_for(name).get("/me", expect=403) for name in ("ben", "gone", "bot", "nobody", other.admin.id)]
+    refusals = [
+        delegate.acting_for(name).get("/me", expect=403)
+        for name in ("ben", "gone", "bot", "nobody", other.admin.id)
+    ]
     assert all(refusal == refusals[0] for refusal in refusals)
     assert delegate.get("/me", expect=403)["code"] == "delegation_required"
     seller.acting_for("ben").get("/me", expect=403)
@@ -127,7 +134,10 @@ def test_an_admin_sees_titles_and_needs_a_grant_to_read(world):
     world.role("curators", capabilities=["curate"])
     owner = world.user("cora", "curators")
     collection = owner.post("/collections", name="Private")["id"]
-    path = "/documents/" + owner.post("/documents", collection=collection, title="Diary", text="dear", metadata={"a": 1})["id"]
+    path = (
+        "/documents/"
+        + owner.post("/documents", collection=collection, title="Diary", text="dear", metadata={"a": 1})["id"]
+    )
     world.settle()
 
     [listed] = world.admin.get("/documents")["results"]

@@ -17,7 +17,9 @@ from tests.world import grant
 @pytest.mark.parametrize("legs", [["bm25"], ["dense"], None])
 def test_better_hidden_matches_displace_nothing(world, legs):
     mine, hidden = world.collection("Mine", "everyone"), world.collection("Hidden")
-    world.admin.post("/documents/bulk", documents=[{"collection": hidden, "title": "budget", "text": "budget"}] * 120)
+    world.admin.post(
+        "/documents/bulk", documents=[{"collection": hidden, "title": "budget", "text": "budget"}] * 120
+    )
     world.document(mine, "Offsite", "A draft budget for the offsite in spring, with travel and meals.")
 
     assert world.user("ana").titles("budget", top_k=1, legs=legs) == ["Offsite"]
@@ -104,7 +106,9 @@ def test_a_cached_scope_ends_when_a_validity_date_comes(world):
 def test_a_masked_value_cannot_be_read_or_probed(world):
     number = "11010519491231002X"
     collection = world.collection("People", "everyone")
-    document = world.document(collection, f"File {number}", f"身份证号：{number}。订单号 20260301123456。", metadata={"id": number})
+    document = world.document(
+        collection, f"File {number}", f"身份证号：{number}。订单号 20260301123456。", metadata={"id": number}
+    )
     ana = world.user("ana")
 
     outputs = [ana.search("身份证号"), ana.get("/documents"), ana.get(f"/documents/{document}/text")]
@@ -131,12 +135,20 @@ def test_contacts_are_masked_from_the_moment_that_a_collection_asks(world):
 
 
 def test_projects_filter_and_give_no_access(world):
-    inside, hidden, outside = world.collection("In", "everyone"), world.collection("Hid"), world.collection("Out", "everyone")
+    inside, hidden, outside = (
+        world.collection("In", "everyone"),
+        world.collection("Hid"),
+        world.collection("Out", "everyone"),
+    )
     for collection, title in ((inside, "In"), (hidden, "Hid"), (outside, "Out")):
         world.document(collection, title, "schedule")
-    project = world.admin.post("/projects", name="Apollo", collections=[inside, hidden], grants=[grant(role="everyone")])["id"]
+    project = world.admin.post(
+        "/projects", name="Apollo", collections=[inside, hidden], grants=[grant(role="everyone")]
+    )["id"]
     world.admin.post(f"/projects/{project}/entries", kind="progress", text="On time.")
-    world.admin.post(f"/projects/{project}/entries", kind="decision", text="Cut staff.", sensitivity="confidential")
+    world.admin.post(
+        f"/projects/{project}/entries", kind="decision", text="Cut staff.", sensitivity="confidential"
+    )
     ana = world.user("ana")
 
     assert ana.titles("schedule", filters={"project": project}) == ["In"]
@@ -149,7 +161,9 @@ def test_grants_are_guardian_permissions_and_warn_when_useless(world):
     world.role("interns", "public")
     world.user("ana", "interns")
 
-    created = world.admin.post("/collections", name="Board", sensitivity="restricted", grants=[grant(role="interns")])
+    created = world.admin.post(
+        "/collections", name="Board", sensitivity="restricted", grants=[grant(role="interns")]
+    )
 
     assert "interns is cleared for public" in created["warnings"][0]
     ana = User.objects.get(tenant=world.tenant, username="ana")
@@ -164,4 +178,18 @@ def test_the_audit_says_who_was_served_what_through_which_key(world):
     delegate.search("soup")
 
     [row] = world.admin.get("/audit", user="ana", document=document)["results"]
-    assert (row["action"], row["via"], row["query"], row["key"]) == ("search", "bot", "soup", str(delegate.actor.key_id))
+    assert (row["action"], row["via"], row["query"], row["key"]) == (
+        "search",
+        "bot",
+        "soup",
+        str(delegate.actor.key_id),
+    )
+
+
+def test_a_broad_reader_gets_their_best_when_hidden_matches_lead(world):
+    mine, hidden = world.collection("Mine", "everyone"), world.collection("Hidden")
+    crowd = [{"collection": hidden, "text": "budget"}] * 90 + [{"collection": mine, "text": "lunch"}] * 200
+    world.admin.post("/documents/bulk", documents=crowd)
+    world.document(mine, "Offsite", "A draft budget for the offsite in spring, with travel and meals.")
+
+    assert world.user("ana").titles("budget", legs=["bm25"]) == ["Offsite"]

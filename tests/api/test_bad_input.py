@@ -20,10 +20,34 @@ CASES = [
     ("post", "/documents", b"\xff\xfe\xfd", 400, "not valid JSON"),
     ("post", "/documents", {"collection": "Notes", "text": " \n"}, 400, "blank"),
     ("post", "/documents", {"collection": str(uuid4()), "text": "x"}, 404, "collection"),
-    ("post", "/documents", {"collection": "Notes", "text": "x", "valid_from": "01/02/2027"}, 400, "valid_from"),
-    ("post", "/documents", {"collection": "Notes", "text": "x", "valid_from": "2027-02-01", "valid_until": "2027-01-01"}, 400, "before"),
-    ("post", "/documents", {"collection": "Notes", "text": "x", "grants": [{"permission": "read"}]}, 400, "role or a user"),
-    ("post", "/documents", '{"collection": "Notes", "text": "x", "metadata": ' + '{"a":' * 40 + "1" + "}" * 41, 400, "nested"),
+    (
+        "post",
+        "/documents",
+        {"collection": "Notes", "text": "x", "valid_from": "01/02/2027"},
+        400,
+        "valid_from",
+    ),
+    (
+        "post",
+        "/documents",
+        {"collection": "Notes", "text": "x", "valid_from": "2027-02-01", "valid_until": "2027-01-01"},
+        400,
+        "before",
+    ),
+    (
+        "post",
+        "/documents",
+        {"collection": "Notes", "text": "x", "grants": [{"permission": "read"}]},
+        400,
+        "role or a user",
+    ),
+    (
+        "post",
+        "/documents",
+        '{"collection": "Notes", "text": "x", "metadata": ' + '{"a":' * 40 + "1" + "}" * 41,
+        400,
+        "nested",
+    ),
     ("post", "/documents/bulk", {"documents": [{"collection": "Notes", "text": "x"}] * 501}, 400, "500"),
     ("post", "/users", {"username": "ROOT"}, 409, "ROOT"),
     ("post", "/users", {"username": "ana", "roles": ["nobody"]}, 400, "nobody"),
@@ -66,7 +90,9 @@ def test_a_broken_file_fails_with_its_cause_and_stops_no_other(world):
     assert [row["title"] for row in world.admin.get("/documents", status="ready")["results"]] == ["Fine"]
 
 
-@pytest.mark.parametrize("query", ["title:x AND (", '"', "*", "\\", "<|endoftext|>", "🙂", "the", "字" * 8000])
+@pytest.mark.parametrize(
+    "query", ["title:x AND (", '"', "*", "\\", "<|endoftext|>", "🙂", "the", "字" * 8000]
+)
 def test_a_query_is_only_text(world, query):
     world.document(world.collection("Notes"), "Note", "text")
 

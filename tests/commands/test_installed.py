@@ -18,7 +18,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.slow
 def test_the_wheel_runs_the_demo_and_serves_it(tmp_path):
     site, output = tmp_path / "site", tmp_path / "output"
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, ROOT], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, ROOT], check=True
+    )
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

@@ -40,8 +40,16 @@ def test_synonyms_find_each_other_in_their_own_tenant_only(new_world):
 @pytest.mark.parametrize(
     ("text", "question", "unrelated"),
     [
-        ("Employees get 25 days of annual leave.", "How many days of annual leave do I have?", "Who repairs the printers?"),
-        ("Hotels are repaid up to 200 a night.", "Please tell me the hotel limit per night", "When is the next fire drill?"),
+        (
+            "Employees get 25 days of annual leave.",
+            "How many days of annual leave do I have?",
+            "Who repairs the printers?",
+        ),
+        (
+            "Hotels are repaid up to 200 a night.",
+            "Please tell me the hotel limit per night",
+            "When is the next fire drill?",
+        ),
         ("员工每年享有十五天带薪年假。", "请问年假有多少天？", "打印机坏了找谁？"),
     ],
 )
@@ -92,4 +100,6 @@ def test_own_questions_are_scored_as_the_chosen_user(world):
     questions = [{"query": "soup", "relevant": {"menu": 1}}, {"query": "merge", "relevant": {"plan": 1}}]
 
     assert world.admin.post("/search/evaluation", questions=questions)["fusion"]["recall_at_5"] == 100
-    assert world.admin.post("/search/evaluation", questions=questions, user="ana")["fusion"]["recall_at_5"] == 50
+    assert (
+        world.admin.post("/search/evaluation", questions=questions, user="ana")["fusion"]["recall_at_5"] == 50
+    )

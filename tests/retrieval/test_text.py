@@ -8,7 +8,12 @@ from knowledge.index.analyzer import analyze
 
 @pytest.mark.parametrize(
     ("typed", "written"),
-    [("ＰＯＬ－０１７", "pol-017"), ("POL_017", "POL-017"), ("Cafés", "cafe"), ("the manager's approvals", "manager approval")],
+    [
+        ("ＰＯＬ－０１７", "pol-017"),
+        ("POL_017", "POL-017"),
+        ("Cafés", "cafe"),
+        ("the manager's approvals", "manager approval"),
+    ],
 )
 def test_spellings_of_one_thing_give_the_same_terms(typed, written):
     assert analyze(typed) == analyze(written) != []
