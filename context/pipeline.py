@@ -37,6 +37,7 @@ from memory.threads import schedule_upkeep, thread_get
 
 # Instructions longer than this crowd out the material in any window, and models follow them less well.
 BLOATED_TOKENS = 2000
+NEVER_BLOATED_TOKENS = 120
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def _warnings(draft: Draft, rendered: Rendered) -> list[str]:
     tokens = sum(part.tokens for part in rendered.parts if part.required and part.section.layer == "system")
     prose = sum(part.tokens for part in rendered.parts if part.required and isinstance(part, Block))
     limit = min(draft.budget.share("system"), draft.budget.caps.get("system", draft.budget.available))
-    if tokens > limit:
+    if tokens > max(limit, NEVER_BLOATED_TOKENS):
         return [
             f"The system prompt is bloated: instructions and tools take "
             f"{tokens} tokens of the {limit} meant for them."

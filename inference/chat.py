@@ -16,6 +16,11 @@ Messages = Sequence[Mapping[str, Any]]
 class ChatUnavailable(Exception):
     """Says what kind of failure it was, and no more: an endpoint's error body can quote the prompt."""
 
+    def __init__(self, message: str, *, is_outage: bool = False) -> None:
+        super().__init__(message)
+        # No answer at all, as against a refusal or a bad reply to one prompt.
+        self.is_outage = is_outage
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -108,11 +113,11 @@ def _translated_errors() -> Iterator[None]:
     except ChatUnavailable:
         raise
     except openai.APITimeoutError:
-        raise ChatUnavailable("The language model timed out.") from None
+        raise ChatUnavailable("The language model timed out.", is_outage=True) from None
     except openai.APIStatusError as error:
         raise ChatUnavailable(f"The language model answered with status {error.status_code}.") from None
     except openai.APIConnectionError:
-        raise ChatUnavailable("The language model could not be reached.") from None
+        raise ChatUnavailable("The language model could not be reached.", is_outage=True) from None
     except Exception as error:
         # The client validates no reply, so a malformed one fails in any way at all.
         raise ChatUnavailable(f"The language model's reply was unusable ({type(error).__name__}).") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -18,6 +18,7 @@ from accounts.inputs import Input, Name, Reference, as_uuid
 from accounts.levels import Capability
 from inference.sentences import split_sentences
 from inference.tokens import ELLIPSIS, count_tokens
+from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.checks import access_project
 from knowledge.prepared import prepared
@@ -70,8 +71,15 @@ def require_private_access(actor: Actor) -> None:
         raise Forbidden("Only the person themselves, or their agent, may do this.")
 
 
-def schedule_upkeep(thread_id: UUID) -> None:
-    enqueue("thread.upkeep", {"thread": str(thread_id)}, lane=f"thread.upkeep:{thread_id}")
+def schedule_upkeep(thread_id: UUID, after: timedelta | None = None) -> None:
+    lane = f"thread.upkeep:{thread_id}"
+    if not after or not Job.objects.filter(lane=lane, state=Job.State.QUEUED).exists():
+        enqueue(
+            "thread.upkeep",
+            {"thread": str(thread_id)},
+            lane=lane,
+            run_at=timezone.now() + after if after else None,
+        )
 
 
 def thread_create(*, actor: Actor, data: ThreadInput) -> Thread:

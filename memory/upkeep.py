@@ -1,6 +1,8 @@
 """The background work on a thread: vectors, the rolling summary, the title and extracted memories."""
 
+import threading
 from contextlib import suppress
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
@@ -12,19 +14,22 @@ from knowledge.retrieval.search import tenant_embedder
 from memory.extraction import extract_statements
 from memory.facts import facts_in
 from memory.fence import fenced
-from memory.llm import capped, chat_model
+from memory.llm import background_model, capped
 from memory.memories import memory_extracted
 from memory.messages import Turn
 from memory.models import Message, Summary, Thread
 from memory.provenance import Provenance, unreadable
 from memory.ranking import embedded
 from memory.summarising import lines_of, summarise
-from memory.threads import TITLE_CHARACTERS, readable_summary
+from memory.threads import TITLE_CHARACTERS, readable_summary, schedule_upkeep
 
 _EMBED_BATCH = 64
+_TURN_COMES_IN = timedelta(seconds=3)
 _TITLE_PROMPT = (
     "Reply with a title of at most six words for the message in the <data> block, in its language."
 )
+# One job in each process may wait for the model. The worker's other threads stay free for documents.
+_asking_model = threading.Lock()
 
 
 def _still_current(thread: Thread) -> bool:
@@ -116,14 +121,25 @@ def extract_memories(thread: Thread, owner: Actor, model: ChatModel | None) -> N
             Thread.objects.filter(id=thread.id).update(extracted_count=row.position + 1)
 
 
-def thread_upkeep(thread: Thread) -> None:
-    embed_messages(thread)
-    owner = actor_for_user(thread.owner)
-    if not owner.is_active:
-        return
-    model = chat_model()
+def _digest(thread: Thread, owner: Actor, model: ChatModel | None) -> None:
     roll_summary(thread, owner, model)
     if thread.remember:
         extract_memories(thread, owner, model)
     if model:
         write_title(thread, model)
+
+
+def thread_upkeep(thread: Thread) -> None:
+    embed_messages(thread)
+    owner, model = actor_for_user(thread.owner), background_model()
+    if not owner.is_active:
+        return
+    if model is None:
+        _digest(thread, owner, None)
+    elif _asking_model.acquire(blocking=False):
+        try:
+            _digest(thread, owner, model)
+        finally:
+            _asking_model.release()
+    else:
+        schedule_upkeep(thread.id, after=_TURN_COMES_IN)

@@ -8,8 +8,10 @@ from knowledge.retrieval.gate import gate_pinned
 
 
 def policies(draft: Draft) -> Draft:
-    pinned = gate_pinned(draft.searcher)
-    above = [served for served in pinned if served.sensitivity > draft.reader.clearance]
+    pinned = gate_pinned(draft.reader)
+    readable = pinned if draft.searcher == draft.reader else gate_pinned(draft.searcher)
+    sendable = {served.key for served in pinned}
+    above = [served for served in readable if served.key not in sendable]
     blocks = [
         # Every policy's first passage before any policy's second.
         passage_block(
@@ -21,6 +23,5 @@ def policies(draft: Draft) -> Draft:
             standing=True,
         )
         for place, served in enumerate(pinned)
-        if served.sensitivity <= draft.reader.clearance
     ]
     return draft.adding(blocks, (Dropped(PINNED.name, "above_ceiling", label(served)) for served in above))

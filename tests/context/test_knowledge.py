@@ -88,6 +88,18 @@ def test_pinned_policies_pass_the_gate_for_each_reader(world, handbook, build):
     assert [citation.section for citation in capped.citations] == ["policies"]
 
 
+def test_a_pinned_version_keeps_its_label_against_a_models_ceiling(world, handbook):
+    policy = world.document(
+        handbook, "Deals", "Never name Canary.", type="policy", sensitivity="confidential"
+    )
+    world.admin.patch(f"/documents/{policy}", pinned_for=["everyone"])
+    world.admin.patch(f"/documents/{policy}", text="Never name a partner.", sensitivity="internal")
+    world.settle()
+    assert "Canary" in str(world.admin.post("/context", query="weather"))
+    capped = world.admin.post("/context", query="weather", max_sensitivity="internal")
+    assert "Canary" not in str(capped) and capped["dropped"][0]["reason"] == "above_ceiling"
+
+
 def test_the_project_brief(world, ann, handbook, build):
     notes = world.collection("Atlas notes", "everyone")
     brief = {"name": "Atlas", "phase": "pilot", "objective": "Replace the ledger.", "collections": [notes]}

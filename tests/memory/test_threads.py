@@ -1,7 +1,9 @@
 import pytest
+from django.utils import timezone
 
 from accounts.actor import actor_preview
 from accounts.errors import NotFound
+from jobs.models import Job
 from memory import upkeep
 from memory.memories import memory_list
 from memory.models import Summary
@@ -114,6 +116,26 @@ def test_the_model_writes_summary_and_title(world, ann, thread, llm):
     shown = ann.get(f"/threads/{thread}")
     assert (shown["title"], shown["summary_method"]) == ("Office move", "model")
     assert shown["summary"].startswith("They planned an office move.") and "14B" in shown["summary"]
+
+
+def test_a_silent_model_holds_up_one_job_only(world, ann, llm, settings):
+    llm.default, settings.LLM_TIMEOUT, settings.LLM_RETRIES = Step(hang=True), 0.5, 0
+    threads = [ann.post("/threads")["id"] for _ in range(3)]
+    for thread in threads:
+        post(ann, thread, *small_talk(12))
+    world.settle()
+    assert [ann.get(f"/threads/{thread}")["summary_method"] for thread in threads] == ["extractive"] * 3
+    assert len(llm.requests) <= 1
+
+
+def test_a_job_steps_aside_while_another_waits_for_the_model(world, ann, thread, llm):
+    post(ann, thread, *small_talk(12))
+    with upkeep._asking_model:
+        world.settle()
+    assert llm.requests == []
+    Job.objects.filter(lane=f"thread.upkeep:{thread}").update(run_at=timezone.now())
+    world.settle()
+    assert ann.get(f"/threads/{thread}")["summary_method"] == "model"
 
 
 def test_a_cut_leaves_no_trace_of_what_followed(world, ann, thread, build):
