@@ -139,19 +139,21 @@ def grants_write(actor: Actor, target: Guarded, held: Grants, wanted: Grants) ->
     return True
 
 
+def lacking_clearance(target: Guarded, grants: Grants) -> dict[User | Role, int]:
+    """The grantees whose clearance makes their grant useless, each with that clearance."""
+    users = User.objects.filter(id__in=[who.id for who in grants if isinstance(who, User)])
+    of_users = dict(users.values_list("id").annotate(most=Max("groups__clearance", default=0)))
+    clearances = {who: who.clearance if isinstance(who, Role) else of_users[who.id] for who in grants}
+    return {who: clearance for who, clearance in clearances.items() if clearance < target.sensitivity}
+
+
 def grant_warnings(target: Guarded, grants: Grants) -> list[str]:
-    """Grants that the grantee's clearance makes useless."""
     warnings = []
-    for who in grants:
-        if isinstance(who, Role):
-            subject, clearance = f"The role {who.name}", who.clearance
-            unless = ", except to members whom another role clears"
-        else:
-            subject, clearance = who.username, who.groups.aggregate(most=Max("clearance", default=0))["most"]
-            unless = ""
-        if clearance < target.sensitivity:
-            warnings.append(
-                f"{subject} is cleared for {label_of(clearance)}, so this grant opens nothing that is "
-                f"{label_of(target.sensitivity)}{unless}."
-            )
+    for who, clearance in lacking_clearance(target, grants).items():
+        subject = f"The role {who.name}" if isinstance(who, Role) else who.username
+        unless = ", except to members whom another role clears" if isinstance(who, Role) else ""
+        warnings.append(
+            f"{subject} is cleared for {label_of(clearance)}, so this grant opens nothing that is "
+            f"{label_of(target.sensitivity)}{unless}."
+        )
     return warnings

@@ -1,6 +1,6 @@
 """Documents and versions as one reader may see them. Every door shows these, never the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Any
 from uuid import UUID
@@ -153,3 +153,9 @@ def _view(actor: Actor, document: Document, permissions: dict[int, Need]) -> Doc
         created_at=document.created_at,
         updated_at=max(document.created_at, version.created_at),
     )
+
+
+def document_titles(actor: Actor, document_ids: Iterable[UUID]) -> dict[UUID, str]:
+    """The masked titles of those among the documents that the actor may list."""
+    rows = Document.objects.listable_by(actor).filter(uuid__in=list(document_ids))
+    return dict(rows.values_list("uuid", "masked_title"))

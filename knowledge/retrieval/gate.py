@@ -139,9 +139,12 @@ def gate_pinned(actor: Actor) -> list[ServedPassage]:
     return [_served(actor, row) for row in _pinned(actor).rows()]
 
 
-def gate_version(actor: Actor, version: Version) -> list[ServedPassage]:
-    """Every passage of a version that `knowledge.documents.reading.version_of` gave this actor."""
-    return _load(actor, _passages(Document.objects.readable_by(actor)).filter(version=version))
+def gate_version(actor: Actor, version: Version, indexes: range | None = None) -> list[ServedPassage]:
+    """The passages of a version that `knowledge.documents.reading.version_of` gave this actor."""
+    passages = _passages(Document.objects.readable_by(actor)).filter(version=version)
+    if indexes is not None:
+        passages = passages.filter(ordinal__gte=indexes.start, ordinal__lt=indexes.stop)
+    return _load(actor, passages)
 
 
 def _load(actor: Actor, passages: QuerySet[Passage]) -> list[ServedPassage]:

@@ -10,4 +10,7 @@ urlpatterns = [
     path("metrics", metrics),
     path("api/v1/", api.urls),
     path("", include("knowgate.adapters.urls")),
+    path("", include("knowgate.web.urls")),
 ]
+
+handler404 = "knowgate.web.problems.not_found"

@@ -14,6 +14,7 @@ from accounts.actor import Actor
 from knowgate.api import problems
 from knowgate.api.bodies import BoundedParser
 from knowgate.authentication import ON_BEHALF_OF, authenticate
+from knowgate.web.stack import with_policy
 
 
 class ApiKeyAuth(HttpBearer):
@@ -63,6 +64,7 @@ api = KnowgateApi(
     parser=BoundedParser(),
     # Swagger UI would otherwise send the schema's address to a public validator.
     docs=Swagger(settings={"validatorUrl": None}),
+    docs_decorator=with_policy,
     urls_namespace="api",
 )
 for failure_type in (Exception, ninja.errors.ValidationError, ninja.errors.HttpError):

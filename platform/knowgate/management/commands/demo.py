@@ -15,6 +15,7 @@ from knowgate.management.commands.serve import add_address_arguments, use_addres
 from knowgate.management.printing import print_context
 from knowgate.management.waiting import wait_until_indexed
 from knowgate.sample import load_sample, read_sample
+from knowgate.web.demo import demo_sign_ins
 from knowledge.models import Document, Project
 
 KEY_NAME = "demo"
@@ -38,6 +39,7 @@ class Command(KnowgateCommand):
         demo = sample["demo"]
         self._compare_contexts(demo)
         self._print_request(demo, address)
+        self.stdout.write(demo_sign_ins(demo["tenant"], [demo["admin"], *demo["employees"]]))
         if not options["no_serve"]:
             call_command("serve", host=options["host"], port=options["port"])
 

@@ -1,0 +1,119 @@
+"""The dashboard's figures, from the log of reads and the state of the documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from django.db.models import Count, Max, Q, QuerySet
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from accounts.actor import Actor
+from accounts.levels import Capability
+from accounts.models import QueryText, ReadEvent
+from knowledge.documents.inputs import DocumentFilters
+from knowledge.documents.reading import document_list
+from knowledge.documents.views import DocumentView, document_views
+from knowledge.models import Version
+from knowledge.retrieval.relevance import DEFAULT_FLOOR
+
+QUERY_ACTIONS = ("search", "context", "answer")
+# A busy day's percentiles come from this many of its last queries.
+LATENCY_SAMPLE = 500
+_MISSES_GROUPED = 5000
+_LISTED = 8
+_FOUND_NOTHING = Q(detail__relevance__lt=DEFAULT_FLOOR)
+
+
+@dataclass(frozen=True)
+class Day:
+    date: date
+    queries: int
+    found_nothing: int
+    median_ms: float | None
+    p95_ms: float | None
+
+
+@dataclass(frozen=True)
+class Usage:
+    days: list[Day]
+    people: int
+
+    @property
+    def queries(self) -> int:
+        return sum(day.queries for day in self.days)
+
+    @property
+    def found_nothing(self) -> int:
+        return sum(day.found_nothing for day in self.days)
+
+    @property
+    def last_busy_day(self) -> Day | None:
+        return next((day for day in reversed(self.days) if day.median_ms is not None), None)
+
+
+@dataclass(frozen=True)
+class MissedQuestion:
+    text: str
+    times: int
+    last_asked: datetime
+
+
+def _midnight(day: date) -> datetime:
+    return timezone.make_aware(datetime.combine(day, time.min))
+
+
+def _queries(actor: Actor, first: date, last: date) -> QuerySet[ReadEvent]:
+    return ReadEvent.objects.filter(
+        tenant_id=actor.tenant_id,
+        action__in=QUERY_ACTIONS,
+        at__gte=_midnight(first),
+        at__lt=_midnight(last + timedelta(days=1)),
+    )
+
+
+def _last_days(count: int) -> list[date]:
+    return [timezone.localdate() - timedelta(days=ago) for ago in reversed(range(count))]
+
+
+def _percentile(ascending: Sequence[float], share: float) -> float | None:
+    return ascending[int(len(ascending) * share)] if ascending else None
+
+
+def _day(actor: Actor, day: date) -> Day:
+    queries = _queries(actor, day, day)
+    counts = queries.aggregate(all=Count("*"), missed=Count("action", filter=_FOUND_NOTHING))
+    timed = queries.filter(detail__has_key="milliseconds").order_by("-at")
+    times = sorted(timed.values_list("detail__milliseconds", flat=True)[:LATENCY_SAMPLE])
+    return Day(day, counts["all"], counts["missed"], _percentile(times, 0.5), _percentile(times, 0.95))
+
+
+def usage(*, actor: Actor, days: int) -> Usage:
+    """Searches, contexts and answers. An answer's time leaves out the language model's."""
+    actor.require(Capability.ADMIN)
+    period = _last_days(days)
+    people = _queries(actor, period[0], period[-1]).values("user_id").distinct().count()
+    return Usage([_day(actor, day) for day in period], people)
+
+
+def missed_questions(*, actor: Actor, days: int) -> list[MissedQuestion]:
+    """The most frequent of the recent questions to which nothing relevant was found."""
+    actor.require(Capability.AUDIT)
+    period = _last_days(days)
+    missed = _queries(actor, period[0], period[-1]).filter(_FOUND_NOTHING).order_by("-at")
+    texts = QueryText.objects.filter(event_id__in=missed.values("id")[:_MISSES_GROUPED])
+    grouped = texts.values(folded=Lower("text")).annotate(said=Max("text"), times=Count("*"), last=Max("at"))
+    rows = grouped.order_by("-times", "-last").values_list("said", "times", "last")
+    return [MissedQuestion(*row) for row in rows[:_LISTED]]
+
+
+def documents_by_status(*, actor: Actor) -> dict[str, int]:
+    actor.require(Capability.ADMIN)
+    counted = document_list(actor=actor).values_list("latest_version__status").annotate(Count("id"))
+    return dict.fromkeys(Version.Status.values, 0) | dict(counted)
+
+
+def due_for_review(*, actor: Actor) -> tuple[int, list[DocumentView]]:
+    """How many there are, and those that are longest overdue."""
+    due = document_list(actor=actor, filters=DocumentFilters(review_due=True, archived=False))
+    return due.count(), document_views(actor, list(due.order_by("review_date", "id")[:_LISTED]))

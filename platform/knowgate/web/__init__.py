@@ -1,0 +1,1 @@
+"""The web pages: thin callers of the services that the API calls."""

@@ -1,0 +1,65 @@
+"""Documents' and models' Markdown as HTML that runs nothing and loads nothing."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import nh3
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from knowgate.web.highlighting import highlighted
+
+_CITATION = re.compile(r"\[(\d{1,6})\]")
+_TAGS = {
+    *("p", "br", "hr", "h3", "h4", "blockquote", "pre", "code", "ul", "ol", "li"),
+    *("table", "thead", "tbody", "tr", "th", "td", "a", "em", "strong", "s", "mark"),
+}
+
+
+def _text(_renderer: Any, tokens: Sequence[Token], index: int, _options: Any, env: dict[str, Any]) -> str:
+    def cite(match: re.Match[str]) -> str:
+        url = env["citations"].get(int(match[1]))
+        return f'<a class="cite" href="{escape(url)}">{match[1]}</a>' if url else match[0]
+
+    # Parsers write a line break inside a table cell as <br>.
+    lines = tokens[index].content.split("<br>")
+    return _CITATION.sub(cite, "<br>".join(highlighted(line, env["terms"]) for line in lines))
+
+
+def _image(_renderer: Any, tokens: Sequence[Token], index: int, *_rest: Any) -> str:
+    return escape(tokens[index].content)
+
+
+def _heading(_renderer: Any, tokens: Sequence[Token], index: int, *_rest: Any) -> str:
+    """Below the page's own headings."""
+    token = tokens[index]
+    return f"<{'/' if token.nesting < 0 else ''}{'h3' if token.tag in ('h1', 'h2') else 'h4'}>"
+
+
+def _attribute(_tag: str, name: str, value: str) -> str | None:
+    """A document's relative links mean nothing here, and must not lead to this site's own pages."""
+    if name == "href" and not value.lower().startswith(("http://", "https://", "mailto:", "/documents/")):
+        return None
+    return value
+
+
+# Without references, so that a text cannot point a citation's number somewhere else.
+_markdown = MarkdownIt("js-default", {"breaks": True}).disable("reference")
+_markdown.add_render_rule("text", _text)
+_markdown.add_render_rule("image", _image)
+_markdown.add_render_rule("heading_open", _heading)
+_markdown.add_render_rule("heading_close", _heading)
+_cleaner = nh3.Cleaner(
+    tags=_TAGS,
+    attributes={"a": {"href", "class"}, "ol": {"start"}},
+    attribute_filter=_attribute,
+    link_rel="noopener noreferrer nofollow",
+)
+
+
+def as_html(text: str, terms: Collection[str] = (), citations: Mapping[int, str] | None = None) -> SafeString:
+    """`terms` are the analyzer's, and are highlighted. `citations` turns each `[n]` into a link."""
+    return mark_safe(_cleaner.clean(_markdown.render(text, {"terms": terms, "citations": citations or {}})))

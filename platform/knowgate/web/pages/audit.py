@@ -1,0 +1,131 @@
+"""The audit log, on a page and as CSV."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse, StreamingHttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from accounts.actor import Actor, actor_refreshed
+from accounts.audit import AuditEntry, AuditFilters, audit_list, audit_read
+from knowgate.web.forms import DateField, Filters, UserField
+from knowgate.web.paging import PAGE_SIZE
+from knowgate.web.responses import show
+from knowgate.web.stack import Request
+from knowledge.documents.views import document_titles
+
+DOCUMENTS_SHOWN = 3
+_EXPORT_BATCH = 500
+_COLUMNS = ("at", "action", "user", "user_id", "via", "key", "target", "documents", "query", "detail")
+
+
+class AuditForm(Filters):
+    user = UserField(label=_("User"), required=False)
+    action = forms.CharField(
+        label=_("Action"), required=False, max_length=64, widget=forms.TextInput({"list": "actions"})
+    )
+    document = forms.UUIDField(label=_("Document ID"), required=False)
+    since = DateField(label=_("From"))
+    until = DateField(label=_("To"))
+    key = forms.UUIDField(required=False, widget=forms.HiddenInput)
+    before_at = forms.DateTimeField(required=False, widget=forms.HiddenInput)
+    before_id = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+    @property
+    def filters(self) -> AuditFilters:
+        return AuditFilters(
+            **{name: value for name, value in self.filled.items() if name in AuditFilters.model_fields}
+        )
+
+    @property
+    def before(self) -> tuple[datetime, UUID] | None:
+        chosen = self.filled
+        return (
+            (chosen["before_at"], chosen["before_id"])
+            if chosen.keys() >= {"before_at", "before_id"}
+            else None
+        )
+
+
+def index(request: Request) -> HttpResponse:
+    actor, form = request.actor, AuditForm(request)
+    entries: list[AuditEntry] = []
+    if form.is_valid():
+        with form.showing_refusals():
+            entries = audit_list(actor=actor, filters=form.filters, limit=PAGE_SIZE + 1, before=form.before)
+    page = entries[:PAGE_SIZE]
+    titles = document_titles(actor, {document for entry in page for document in _shown_documents(entry)})
+    rows = [
+        {
+            "entry": entry,
+            "documents": [(document, titles.get(document)) for document in _shown_documents(entry)],
+            "more": max(len(entry.event.documents) - DOCUMENTS_SHOWN, 0),
+            "record": _record(entry),
+        }
+        for entry in page
+    ]
+    return show(
+        request, "audit", form=form, rows=rows, last=page[-1].event if len(entries) > PAGE_SIZE else None
+    )
+
+
+def _shown_documents(entry: AuditEntry) -> list[UUID]:
+    return list(map(UUID, entry.event.documents[:DOCUMENTS_SHOWN]))
+
+
+def _record(entry: AuditEntry) -> str:
+    event = entry.event
+    ids = {"target": event.target_id, "key": event.key_id, "documents": event.documents}
+    known = {name: value for name, value in ids.items() if value} | event.detail
+    return json.dumps(known, indent=2, ensure_ascii=False, default=str)
+
+
+def export(request: Request) -> StreamingHttpResponse:
+    filters = AuditForm(request).filters
+    audit_read(actor=request.actor, action="audit.export", documents=[])
+    headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
+    return StreamingHttpResponse(
+        _csv(request.actor, filters), content_type="text/csv; charset=utf-8", headers=headers
+    )
+
+
+def _csv(actor: Actor, filters: AuditFilters) -> Iterator[str]:
+    # Without the byte order mark, Excel garbles Chinese.
+    yield "\ufeff" + _lines([_COLUMNS])
+    before = None
+    while entries := audit_list(
+        actor=actor_refreshed(actor), filters=filters, limit=_EXPORT_BATCH, before=before
+    ):
+        yield _lines(map(_row, entries))
+        before = (entries[-1].event.at, entries[-1].event.id)
+
+
+def _row(entry: AuditEntry) -> tuple[object, ...]:
+    event = entry.event
+    who = (entry.user, event.user_id, entry.via, event.key_id)
+    what = (
+        event.target_id,
+        " ".join(event.documents),
+        entry.query,
+        json.dumps(event.detail, ensure_ascii=False),
+    )
+    return (event.at.isoformat(), event.action, *who, *what)
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    # Quoted, for the spreadsheets that also split at a semicolon.
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(cell) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _as_text(cell: object) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    text = "" if cell is None else str(cell)
+    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text

@@ -1,0 +1,45 @@
+"""Use, speed, the ingest queue, and what needs an admin's attention."""
+
+from django.http import HttpResponse
+
+from accounts.levels import Capability
+from knowgate.insights import feedback, figures
+from knowgate.web import charts
+from knowgate.web.paging import whole_number
+from knowgate.web.responses import show
+from knowgate.web.stack import Request
+
+PERIODS = (7, 30, 90)
+DEFAULT_PERIOD = 30
+REPORTS = 5
+
+
+def overview(request: Request) -> HttpResponse:
+    actor, asked = request.actor, whole_number(request, "days")
+    days = asked if asked in PERIODS else DEFAULT_PERIOD
+    usage = figures.usage(actor=actor, days=days)
+    statuses = figures.documents_by_status(actor=actor)
+    open_reports = feedback.feedback_list(actor=actor, resolved=False)
+    due_count, due = figures.due_for_review(actor=actor)
+    return show(
+        request,
+        "dashboard",
+        periods=PERIODS,
+        days=days,
+        usage=usage,
+        use=charts.columns(
+            [(day.queries, day.found_nothing) for day in usage.days],
+            [f"{day.date}: {day.queries:,} / {day.found_nothing:,}" for day in usage.days],
+        ),
+        latency=charts.columns(
+            [(day.p95_ms or 0, day.median_ms or 0) for day in usage.days],
+            [f"{day.date}: {day.p95_ms or 0:,.0f} / {day.median_ms or 0:,.0f} ms" for day in usage.days],
+        ),
+        statuses=statuses,
+        documents=sum(statuses.values()),
+        missed=figures.missed_questions(actor=actor, days=days) if actor.can(Capability.AUDIT) else None,
+        report_count=open_reports.count(),
+        reports=feedback.feedback_views(actor, list(open_reports.order_by("-created_at")[:REPORTS])),
+        due_count=due_count,
+        due=due,
+    )

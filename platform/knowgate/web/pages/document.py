@@ -1,0 +1,136 @@
+"""One document: its passages, masked values, versions and original."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.http import FileResponse, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from accounts.actor import Actor
+from accounts.levels import Capability
+from knowgate.web.highlighting import terms_to_highlight
+from knowgate.web.markup import as_html
+from knowgate.web.paging import page_of, whole_number
+from knowgate.web.responses import back, done, show
+from knowgate.web.stack import Request
+from knowledge.collections import collection_list
+from knowledge.documents import reading, revising
+from knowledge.documents.passages import document_passages, masked_values
+from knowledge.documents.views import document_get, version_view
+from knowledge.models import Need
+from knowledge.retrieval.gate import PassageRef, ServedPassage
+from knowledge.sensitivity.passages import HEADING_SEPARATOR
+
+PASSAGES_PER_PAGE = 200
+
+
+@dataclass(frozen=True)
+class Shown:
+    passage: PassageRef
+    html: str
+    # Each only where it differs from the passage before.
+    heading: str
+    location: str
+
+
+def frame(actor: Actor, document_id: UUID) -> dict[str, Any]:
+    """What the title and tabs above each of a document's pages need."""
+    view = document_get(actor=actor, document_id=document_id)
+    return {
+        "document": view,
+        "collection": collection_list(actor=actor).filter(id=view.collection).first(),
+        "may_write": view.permission in (Need.WRITE, Need.MANAGE),
+        "may_manage": view.permission is Need.MANAGE or actor.can(Capability.ADMIN),
+    }
+
+
+def heading_of(served: ServedPassage) -> str:
+    """The path of headings, without the document's title."""
+    parts = served.passage.heading.split(HEADING_SEPARATOR)
+    return HEADING_SEPARATOR.join(part for part in parts if part != served.document.title)
+
+
+def _shown(passages: list[ServedPassage], query: str) -> list[Shown]:
+    terms = terms_to_highlight(query)
+    shown, heading, location = [], "", ""
+    for served in passages:
+        passage, path = served.passage, heading_of(served)
+        shown.append(
+            Shown(
+                passage,
+                as_html(served.text, terms),
+                path if path != heading else "",
+                passage.location if passage.location != location else "",
+            )
+        )
+        heading, location = path, passage.location
+    return shown
+
+
+def read(request: Request, document_id: UUID) -> HttpResponse:
+    context = frame(request.actor, document_id)
+    view, number = context["document"], whole_number(request, "version")
+    first = (whole_number(request, "passage") or 0) // PASSAGES_PER_PAGE * PASSAGES_PER_PAGE
+    if view.permission and not view.serving_version and view.status == "ready":
+        number = number or view.version
+    passages: list[ServedPassage] = []
+    if view.permission and (number or view.serving_version):
+        indexes = range(first, first + PASSAGES_PER_PAGE + 1)
+        passages = document_passages(
+            actor=request.actor, document_id=document_id, indexes=indexes, number=number
+        )
+    return show(
+        request,
+        "document",
+        **context,
+        passages=_shown(passages[:PASSAGES_PER_PAGE], request.GET.get("q", "")),
+        other_version=number if number != view.serving_version else None,
+        earlier=first - PASSAGES_PER_PAGE if first else None,
+        later=first + PASSAGES_PER_PAGE if len(passages) > PASSAGES_PER_PAGE else None,
+    )
+
+
+def masked(request: Request, document_id: UUID) -> HttpResponse:
+    context = frame(request.actor, document_id)
+    values = (
+        masked_values(actor=request.actor, document_id=document_id)
+        if context["document"].serving_version
+        else []
+    )
+    return show(request, "document_masked", **context, values=values)
+
+
+def versions(request: Request, document_id: UUID) -> HttpResponse:
+    page = page_of(
+        request, reading.version_list(actor=request.actor, document_id=document_id).order_by("-number")
+    )
+    views = [version_view(request.actor, version) for version in page.rows]
+    return show(request, "document_versions", **frame(request.actor, document_id), page=page, versions=views)
+
+
+def download(request: Request, document_id: UUID) -> FileResponse:
+    number = whole_number(request, "version")
+    name, content = reading.document_original(actor=request.actor, document_id=document_id, number=number)
+    return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
+
+
+@require_POST
+def restore(request: Request, document_id: UUID, number: int) -> HttpResponse:
+    revising.document_restore(actor=request.actor, document_id=document_id, number=number)
+    return done(request, _("Its content is now the newest version."), "document_versions", document_id)
+
+
+@require_POST
+def retry(request: Request, document_id: UUID) -> HttpResponse:
+    revising.document_retry(actor=request.actor, document_id=document_id)
+    if request.htmx:
+        return HttpResponse(status=204)
+    return back(request, _("It will be tried again."), "document", document_id)
+
+
+@require_POST
+def delete(request: Request, document_id: UUID) -> HttpResponse:
+    revising.document_delete(actor=request.actor, document_id=document_id)
+    return done(request, _("Deleted."), "documents")

@@ -1,0 +1,109 @@
+"""The panel of grants that collections, documents and projects share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from accounts.actor import Actor
+from accounts.errors import NotFound
+from accounts.levels import Capability
+from accounts.models import Role
+from knowgate.web.forms import Form, UserField, role_names
+from knowgate.web.responses import back, done
+from knowgate.web.stack import Request
+from knowgate.web.vocabulary import choices
+from knowledge.access import checks, grants
+from knowledge.access.checks import Guarded, kind_of, may, public_id
+from knowledge.models import Need
+
+_FINDERS: dict[str, Callable[[Actor, UUID, None], Guarded]] = {
+    "collection": checks.access_collection,
+    "document": checks.access_document,
+    "project": checks.access_project,
+}
+
+
+class GranteeForm(Form):
+    role = forms.ChoiceField(label=_("Role"), required=False)
+    user = UserField(label=_("Or one user"), required=False)
+
+    def fit(self, actor: Actor) -> None:
+        self.offer("role", role_names(actor), "–")
+
+    def clean(self) -> dict[str, Any]:
+        if not self.errors and bool(self.cleaned_data["role"]) == bool(self.cleaned_data["user"]):
+            raise forms.ValidationError(_("Choose either a role or a user."))
+        return self.cleaned_data
+
+
+class GrantForm(GranteeForm):
+    permission = forms.ChoiceField(label=_("Permission"), choices=choices(Need))
+
+
+@dataclass(frozen=True)
+class Row:
+    field: str
+    name: str
+    permission: Need
+    lacks_clearance: bool
+
+
+@dataclass(frozen=True)
+class Panel:
+    kind: str
+    id: UUID
+    rows: list[Row]
+    form: GrantForm
+
+
+def may_manage(actor: Actor, target: Guarded) -> bool:
+    return actor.can(Capability.ADMIN) or may(actor, Need.MANAGE, target)
+
+
+def panel(request: Request, target: Guarded) -> Panel:
+    held = grants.grants_get(actor=request.actor, target=target)
+    useless = grants.lacking_clearance(target, held)
+    rows = [
+        Row("role", who.name, need, who in useless)
+        if isinstance(who, Role)
+        else Row("user", who.username, need, who in useless)
+        for who, need in held.items()
+    ]
+    return Panel(kind_of(target), public_id(target), rows, GrantForm(request, bind=False))
+
+
+def _target(actor: Actor, kind: str, target_id: UUID) -> Guarded:
+    if kind not in _FINDERS:
+        raise NotFound("page")
+    return _FINDERS[kind](actor, target_id, None)
+
+
+def _after(request: Request, target: Guarded, message: str) -> HttpResponse:
+    """Someone who gave up their own grant has no page to go back to."""
+    listed_at = f"{kind_of(target)}s"
+    return (
+        back(request, message, listed_at)
+        if may_manage(request.actor, target)
+        else done(request, message, listed_at)
+    )
+
+
+@require_POST
+def add(request: Request, kind: str, target_id: UUID) -> HttpResponse:
+    target = _target(request.actor, kind, target_id)
+    grants.grant_add(actor=request.actor, target=target, grant=grants.Grant(**GrantForm(request).filled))
+    return _after(request, target, _("Access is given."))
+
+
+@require_POST
+def remove(request: Request, kind: str, target_id: UUID) -> HttpResponse:
+    target = _target(request.actor, kind, target_id)
+    grantee = grants.Grantee(role=request.POST.get("role"), user=request.POST.get("user"))
+    grants.grant_remove(actor=request.actor, target=target, grantee=grantee)
+    return _after(request, target, _("The grant is removed."))

@@ -1,0 +1,94 @@
+"""The tenant's identity provider, and the roles that its groups give."""
+
+from django import forms
+from django.conf import settings
+from django.http import HttpResponse
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from accounts import providers
+from accounts.actor import Actor
+from accounts.models import IdentityProvider
+from knowgate.web.forms import Form, role_names
+from knowgate.web.pages.account import password_field
+from knowgate.web.responses import done, show
+from knowgate.web.signin.sessions import sign_in_address
+from knowgate.web.stack import Request
+
+
+class ProviderForm(Form):
+    name = forms.CharField(label=_("Name"), max_length=254, help_text=_("Shown on the sign-in button."))
+    issuer = forms.CharField(
+        label=_("Issuer"), max_length=500, widget=forms.URLInput({"placeholder": "https://"})
+    )
+    client_id = forms.CharField(label=_("Client ID"), max_length=254)
+    client_secret = password_field(
+        _("Client secret"), required=False, help_text=_("Empty keeps the stored one.")
+    )
+    scopes = forms.CharField(label=_("Scopes"), max_length=500)
+    groups_claim = forms.CharField(label=_("Groups claim"), max_length=254)
+    audience = forms.CharField(
+        label=_("API audience"),
+        required=False,
+        max_length=500,
+        help_text=_("The API accepts the provider's access tokens for this audience. Empty accepts none."),
+    )
+    enabled = forms.BooleanField(label=_("Enabled"), required=False)
+    create_users = forms.BooleanField(label=_("Create users at their first sign-in"), required=False)
+    trust_email = forms.BooleanField(
+        label=_("Trust email addresses that are not marked as verified"),
+        required=False,
+        help_text=_("Only if people cannot choose their own address at the provider."),
+    )
+    allow_passwords = forms.BooleanField(
+        label=_("Also allow passwords"), required=False, help_text=_("Admins keep theirs either way.")
+    )
+
+
+class MappingForm(Form):
+    group = forms.CharField(label=_("Group at the provider"), max_length=254)
+    role = forms.ChoiceField(label=_("Role"))
+
+    def fit(self, actor: Actor) -> None:
+        self.offer("role", role_names(actor, everyone=False), _("Choose…"))
+
+
+def edit(request: Request) -> HttpResponse:
+    actor, slug = request.actor, request.user.tenant.slug
+    provider = providers.provider_get(actor=actor)
+    form = ProviderForm(
+        request, forms.model_to_dict(provider or IdentityProvider(), exclude=["client_secret"])
+    )
+    if form.is_valid():
+        with form.showing_refusals():
+            providers.provider_save(actor=actor, data=providers.ProviderInput(**form.filled))
+            return done(request, _("Saved."), "provider")
+    return show(
+        request,
+        "provider",
+        form=form,
+        is_set=provider is not None,
+        mappings=providers.mapping_list(actor=actor),
+        mapping_form=MappingForm(request, bind=False),
+        sign_in_address=sign_in_address(slug),
+        callback=settings.PUBLIC_URL + reverse("openid_connect_callback", args=[slug]),
+    )
+
+
+@require_POST
+def delete(request: Request) -> HttpResponse:
+    providers.provider_delete(actor=request.actor)
+    return done(request, _("Deleted."), "provider")
+
+
+@require_POST
+def add_mapping(request: Request) -> HttpResponse:
+    providers.mapping_create(actor=request.actor, data=providers.NewMapping(**MappingForm(request).filled))
+    return done(request, _("Saved."), "provider")
+
+
+@require_POST
+def remove_mapping(request: Request) -> HttpResponse:
+    providers.mapping_delete(actor=request.actor, data=providers.NewMapping(**MappingForm(request).filled))
+    return done(request, _("Deleted."), "provider")

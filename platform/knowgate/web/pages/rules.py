@@ -1,0 +1,79 @@
+"""Labelling rules, and the tenant's search settings."""
+
+import re
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from knowgate.web.forms import Form, LinesField
+from knowgate.web.responses import done, show
+from knowgate.web.stack import Request
+from knowgate.web.vocabulary import LABELS, choices
+from knowledge import labelling
+from knowledge.retrieval.settings import SearchSettingsChanges, search_settings_get, search_settings_update
+from knowledge.sensitivity.masking import KINDS
+
+
+class RuleForm(Form):
+    marking = forms.CharField(label=_("Marking in the text"), required=False, max_length=254)
+    detected = forms.ChoiceField(
+        label=_("Or a detected value"), required=False, choices=choices(sorted(KINDS), "–")
+    )
+    sensitivity = forms.ChoiceField(label=_("Raise to"), choices=choices(LABELS[1:]))
+    own_line = forms.BooleanField(label=_("Only on a line of its own"), required=False)
+
+
+class SearchSettingsForm(Form):
+    synonyms = LinesField(
+        rows=10,
+        label=_("Synonyms"),
+        help_text=_("One group on each line, with commas between: PTO, annual leave, 年假"),
+    )
+    private_statistics = forms.BooleanField(
+        label=_("Rank with each reader's own word statistics"),
+        required=False,
+        help_text=_("Hidden documents then cannot change the order of results. Searches take longer."),
+    )
+
+    def clean_synonyms(self) -> list[list[str]]:
+        groups = []
+        for line in self.cleaned_data["synonyms"]:
+            groups.append([phrase.strip() for phrase in re.split("[,，、;；\t]", line) if phrase.strip()])
+            if len(groups[-1]) < 2:
+                raise forms.ValidationError(
+                    _("“%(line)s” needs a second phrase."), params={"line": line[:80]}
+                )
+        return groups
+
+
+def labelling_rules(request: Request) -> HttpResponse:
+    form = RuleForm(request, {"sensitivity": "confidential"})
+    if form.is_valid():
+        with form.showing_refusals():
+            labelling.rule_create(actor=request.actor, data=labelling.NewRule(**form.filled))
+            return done(request, _("Saved."), "rules")
+    return show(
+        request, "rules", form=form, rules=labelling.rule_list(actor=request.actor).order_by("created_at")
+    )
+
+
+@require_POST
+def delete_rule(request: Request, rule_id: UUID) -> HttpResponse:
+    labelling.rule_delete(actor=request.actor, rule_id=rule_id)
+    return done(request, _("Deleted."), "rules")
+
+
+def search_settings(request: Request) -> HttpResponse:
+    current = search_settings_get(actor=request.actor)
+    synonyms = "\n".join(", ".join(group) for group in current.synonyms)
+    form = SearchSettingsForm(
+        request, {"synonyms": synonyms, "private_statistics": current.private_statistics}
+    )
+    if form.is_valid():
+        with form.showing_refusals():
+            search_settings_update(actor=request.actor, changes=SearchSettingsChanges(**form.changes))
+            return done(request, _("Saved."), "search_settings")
+    return show(request, "search_settings", form=form, model=current.embedding_model)

@@ -1,0 +1,108 @@
+"""A person's conversations."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from accounts.actor import Actor
+from context.citing import thread_citations
+from knowgate.web.forms import Form
+from knowgate.web.markup import as_html
+from knowgate.web.paging import page_of, whole_number
+from knowgate.web.responses import done, show
+from knowgate.web.stack import Request
+from knowledge.models import Document
+from memory import threads
+
+MESSAGES_PER_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Cited:
+    n: int
+    title: str
+    url: str
+    sensitivity: str | int
+
+    @property
+    def path(self) -> str:
+        """Without the host, so that the link stays at the address where the reader is signed in."""
+        return urlsplit(self.url)._replace(scheme="", netloc="").geturl()
+
+
+@dataclass(frozen=True)
+class Said:
+    role: str
+    id: UUID | None = None
+    content: str = ""
+    withheld: bool = False
+    sources: list[Cited] = field(default_factory=list)
+
+    @classmethod
+    def by_assistant(cls, message_id: UUID | None, text: str, cited: Mapping[int, Cited]) -> Self:
+        numbers = sorted(cited.keys() & map(int, re.findall(r"\[(\d{1,6})\]", text)))
+        html = as_html(text, citations={n: cited[n].path for n in numbers})
+        return cls("assistant", message_id, html, sources=[cited[n] for n in numbers])
+
+
+class ThreadForm(Form):
+    title = forms.CharField(label=_("Title"), max_length=254)
+    remember = forms.BooleanField(label=_("Make memories from what I say here"), required=False)
+    verbatim = forms.BooleanField(label=_("Never summarise this conversation"), required=False)
+
+
+def index(request: Request) -> HttpResponse:
+    rows = threads.thread_list(actor=request.actor).filter(message_count__gt=0)
+    return show(request, "threads", page=page_of(request, rows))
+
+
+def _citations(actor: Actor, thread_id: UUID) -> dict[int, Cited]:
+    citations = thread_citations(actor=actor, thread_id=thread_id).values()
+    documents = Document.objects.readable_by(actor).filter(uuid__in={c.document for c in citations})
+    labels = dict(documents.values_list("uuid", "sensitivity"))
+    return {c.n: Cited(c.n, c.title, c.url, labels[c.document]) for c in citations if c.document in labels}
+
+
+def transcript(request: Request, thread_id: UUID) -> HttpResponse:
+    actor = request.actor
+    thread = threads.thread_get(actor=actor, thread_id=thread_id)
+    end = min(whole_number(request, "before") or thread.message_count, thread.message_count)
+    start = max(end - MESSAGES_PER_PAGE, 0)
+    cited = _citations(actor, thread_id)
+    said = [
+        Said.by_assistant(message.id, message.content, cited)
+        if message.role == "assistant" and message.content
+        else Said(message.role, message.id, message.content or "", message.withheld)
+        for message in threads.message_list(actor=actor, thread_id=thread_id, start=start, limit=end - start)
+        if message.content or message.withheld
+    ]
+    return show(
+        request, "thread", thread=thread, transcript=said, earlier=start, later=end < thread.message_count
+    )
+
+
+def edit(request: Request, thread_id: UUID) -> HttpResponse:
+    thread = threads.thread_get(actor=request.actor, thread_id=thread_id)
+    form = ThreadForm(request, forms.model_to_dict(thread, ThreadForm.base_fields))
+    if form.is_valid():
+        with form.showing_refusals():
+            changes = threads.ThreadChanges(**form.changes)
+            threads.thread_update(actor=request.actor, thread_id=thread_id, data=changes)
+            return done(request, _("Saved."), "thread", thread_id)
+    removal = reverse("thread_delete", args=[thread_id])
+    return show(request, "form", form=form, title=_("Edit a conversation"), cancel="threads", removal=removal)
+
+
+@require_POST
+def delete(request: Request, thread_id: UUID) -> HttpResponse:
+    threads.thread_delete(actor=request.actor, thread_id=thread_id)
+    return done(request, _("Deleted."), "threads")

@@ -1,0 +1,67 @@
+"""Files and folders in. The page's script sends them one at a time, and then asks how they are doing."""
+
+from django import forms
+from django.http import HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from accounts.actor import Actor
+from accounts.inputs import as_uuid
+from knowgate.web.forms import Form, LabelField
+from knowgate.web.pages.documents import writable_collections
+from knowgate.web.paging import PAGE_SIZE
+from knowgate.web.problems import in_words
+from knowgate.web.responses import show
+from knowgate.web.stack import Request
+from knowgate.web.vocabulary import TYPES, choices
+from knowledge.documents.inputs import NewFile
+from knowledge.documents.reading import document_list
+from knowledge.documents.upload import document_add_file
+from knowledge.documents.views import DocumentView, document_views
+from knowledge.ingest.parsing import MAX_FILE_BYTES
+
+
+class UploadForm(Form):
+    collection = forms.ChoiceField(label=_("Collection"))
+    sensitivity = LabelField(_("As the collection"))
+    type = forms.ChoiceField(
+        label=_("Type"), required=False, choices=[("", _("Document")), *choices(TYPES[1:])]
+    )
+    replace = forms.BooleanField(
+        label=_("A file whose path is already in the collection becomes a new version"), required=False
+    )
+    file = forms.FileField(label=_("File"))
+    path = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def fit(self, actor: Actor) -> None:
+        self.collections = writable_collections(actor)
+        self.offer("collection", self.collections, _("Choose…") if len(self.collections) > 1 else None)
+
+
+def upload(request: Request) -> HttpResponse:
+    form = UploadForm(request, {"collection": request.GET.get("collection"), "replace": True})
+    if not form.is_bound:
+        return show(request, "upload", form=form, most_bytes=MAX_FILE_BYTES)
+    data = form.filled
+    file, path = data.pop("file"), data.pop("path", None)
+    if data.pop("replace"):
+        data["external_id"] = path or file.name
+    stored = document_add_file(actor=request.actor, data=NewFile(**data), upload=file).uuid
+    links = {"url": reverse("document", args=[stored]), "retry": reverse("document_retry", args=[stored])}
+    return JsonResponse({"id": stored, **links})
+
+
+def status(request: Request) -> HttpResponse:
+    ids = {as_uuid(given) for given in request.GET.getlist("id")[:PAGE_SIZE]} - {None}
+    documents = list(document_list(actor=request.actor).filter(uuid__in=ids))
+    return JsonResponse({str(view.id): _status(view) for view in document_views(request.actor, documents)})
+
+
+def _status(view: DocumentView) -> dict[str, str]:
+    if view.error:
+        return {"status": view.status, "error": in_words(view.error.code, view.error.detail)}
+    return {
+        "status": view.status,
+        "html": render_to_string("web/parts/upload_status.html", {"document": view}),
+    }

@@ -1,0 +1,109 @@
+"""People and agents."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib.auth import update_session_auth_hash
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Lower
+from django.http import HttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from accounts import users
+from accounts.actor import Actor
+from accounts.models import Membership, Role, User
+from knowgate.web.forms import Checkboxes, Filters, Form, role_names
+from knowgate.web.pages.account import password_field
+from knowgate.web.paging import page_of
+from knowgate.web.responses import done, show
+from knowgate.web.stack import Request
+from knowgate.web.vocabulary import choices
+
+SUGGESTIONS = 10
+
+
+class UserFilterForm(Filters):
+    name = forms.CharField(
+        label=_("Name"),
+        required=False,
+        max_length=254,
+        widget=forms.SearchInput({"placeholder": _("Name or email")}),
+    )
+    role = forms.ChoiceField(label=_("Role"), required=False)
+
+    def fit(self, actor: Actor) -> None:
+        self.offer("role", role_names(actor), _("Any role"))
+
+
+class UserForm(Form):
+    username = forms.CharField(
+        label=_("Username"), max_length=254, widget=forms.TextInput({"autocomplete": "off"})
+    )
+    display_name = forms.CharField(label=_("Full name"), required=False, max_length=254)
+    email = forms.CharField(label=_("Email address"), required=False, max_length=254, widget=forms.EmailInput)
+    kind = forms.ChoiceField(label=_("Type"), choices=choices(User.Kind.values))
+    roles = Checkboxes(label=_("Roles"), help_text=_("Every person also has the role everyone."))
+    password = password_field(
+        _("New password"),
+        required=False,
+        help_text=_("Optional. Setting one ends a lock-out and their sessions."),
+    )
+    is_active = forms.BooleanField(
+        label=_("Active"),
+        required=False,
+        help_text=_("An inactive user cannot sign in, and their keys stop."),
+    )
+
+    def fit(self, actor: Actor) -> None:
+        self.offer("roles", role_names(actor, everyone=False))
+
+
+def _called(actor: Actor, name: str) -> QuerySet[User]:
+    like = Q(username__icontains=name) | Q(display_name__icontains=name) | Q(email__icontains=name)
+    return users.user_list(actor=actor).filter(like).order_by(Lower("username"))
+
+
+def role_names_of(user: User) -> list[str]:
+    return sorted({membership.role.name for membership in user.memberships.all()} - {Role.EVERYONE})
+
+
+def index(request: Request) -> HttpResponse:
+    form = UserFilterForm(request)
+    rows = _called(request.actor, form.filled.get("name", ""))
+    if role := form.filled.get("role"):
+        rows = rows.filter(id__in=Membership.objects.filter(role__name=role).values("user"))
+    page = page_of(request, rows)
+    return show(
+        request, "users", form=form, page=page, rows=[(user, role_names_of(user)) for user in page.rows]
+    )
+
+
+def suggest(request: Request) -> HttpResponse:
+    typed = request.GET.get(request.GET.get("field", "user"), "").replace("\0", "")[:254]
+    return show(
+        request, "parts/suggestions", users=_called(request.actor, typed).prefetch_related(None)[:SUGGESTIONS]
+    )
+
+
+def edit(request: Request, user_id: UUID | None = None) -> HttpResponse:
+    actor = request.actor
+    user = users.user_get(actor=actor, user_id=user_id) if user_id else None
+    initial: dict[str, Any] = {"is_active": True}
+    if user:
+        initial = forms.model_to_dict(user, UserForm.base_fields, ["password"]) | {
+            "roles": role_names_of(user)
+        }
+    form = UserForm(request, initial)
+    if form.is_valid():
+        with form.showing_refusals():
+            if user is None:
+                users.user_create(actor=actor, data=users.NewUser(**form.filled))
+            else:
+                saved = users.user_update(
+                    actor=actor, user_id=user.id, changes=users.UserChanges(**form.changes)
+                )
+                update_session_auth_hash(request, saved)
+            return done(request, _("Saved."), "users")
+    title = user.display_name or user.username if user else _("New user")
+    return show(request, "user", form=form, title=title, person=user, cancel="users")

@@ -1,0 +1,119 @@
+"""OpenID Connect. Allauth speaks the protocol, and `accounts.providers` says whom the claims stand for."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import requests
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialApp, SocialLogin
+from allauth.socialaccount.providers.openid_connect import views as allauth_views
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_GET
+
+from accounts.errors import NotFound, Unauthenticated
+from accounts.models import IdentityProvider
+from accounts.providers import user_for_claims
+from knowgate.web.problems import in_words
+from knowgate.web.responses import own_address
+from knowgate.web.signin.sessions import session_start
+
+logger = logging.getLogger(__name__)
+
+
+def enabled_provider(slug: str) -> QuerySet[IdentityProvider]:
+    return IdentityProvider.objects.filter(tenant__slug=slug, enabled=True)
+
+
+class TenantProviders(DefaultSocialAccountAdapter):
+    """Allauth's id for a provider is its tenant's slug."""
+
+    def list_apps(
+        self, request: HttpRequest, provider: str = "", client_id: str | None = None
+    ) -> list[SocialApp]:
+        return [
+            SocialApp(
+                provider="openid_connect",
+                provider_id=provider,
+                name=found.name,
+                client_id=found.client_id,
+                secret=found.client_secret,
+                settings={
+                    "server_url": found.issuer.rstrip("/"),
+                    "scope": found.scopes.split(),
+                    "oauth_pkce_enabled": True,
+                },
+            )
+            for found in enabled_provider(provider)
+        ]
+
+    def get_requests_session(self) -> requests.Session:
+        session: requests.Session = super().get_requests_session()
+        if not settings.OIDC_ALLOW_HTTP:
+            # The ID token is trusted because it comes over TLS, so no endpoint may do without.
+            del session.adapters["http://"]
+        return session
+
+    def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> Any:
+        return sociallogin.user
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        """Ends allauth's part, before it would look for a user by its own rules."""
+        provider = enabled_provider(sociallogin.account.provider).get()
+        user = user_for_claims(provider, _claims(provider, sociallogin.account.extra_data), sign_in=True)
+        raise ImmediateHttpResponse(
+            session_start(request, user, method="oidc", then=sociallogin.state.get("next"))
+        )
+
+    def on_authentication_error(self, request: HttpRequest, provider: Any, **failure: Any) -> None:
+        logger.warning("Single sign-on failed", exc_info=failure.get("exception"))
+        raise Unauthenticated(_("Single sign-on did not complete. Try again."), code="oidc")
+
+
+def _claims(provider: IdentityProvider, answer: dict[str, Any]) -> dict[str, Any]:
+    """Providers put groups in the ID token or in the user info, so both count."""
+    token, info = answer.get("id_token") or {}, answer["userinfo"]
+    if str(token.get("iss")).rstrip("/") != provider.issuer.rstrip("/") or token.get("sub") != info.get(
+        "sub"
+    ):
+        raise Unauthenticated("The identity provider's answer is from another issuer, or about someone else.")
+    if info.get("email", token.get("email")) != token.get("email"):
+        # The token vouches only for its own address.
+        token = token | {"email_verified": False}
+    return {**token, **info}
+
+
+def _through_provider(request: HttpRequest, slug: str, step: Callable[[], HttpResponse]) -> HttpResponse:
+    if not enabled_provider(slug).exists():
+        raise NotFound("identity provider")
+    try:
+        return step()
+    except Unauthenticated as error:
+        messages.error(request, in_words(error.code, error.detail))
+    except (requests.RequestException, LookupError, ValueError, TypeError, AttributeError):
+        # Allauth reads the provider's documents without checking their shape.
+        logger.warning("The identity provider of %s gave no usable answer", slug, exc_info=True)
+        messages.error(request, _("The identity provider gave no usable answer. Tell an admin."))
+    return redirect("sign_in", slug)
+
+
+@require_GET
+def start(request: HttpRequest, provider_id: str) -> HttpResponse:
+    """A link, because `form-action 'self'` would stop a form's redirect to the provider."""
+
+    def step() -> HttpResponse:
+        provider = TenantProviders().get_provider(request, provider_id)
+        return provider.redirect(request, "login", next_url=own_address(request, request.GET.get("next")))
+
+    return _through_provider(request, provider_id, step)
+
+
+@require_GET
+def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
+    return _through_provider(request, provider_id, lambda: allauth_views.callback(request, provider_id))

@@ -1,0 +1,87 @@
+"""Passwords within a tenant, with lock-out by django-axes."""
+
+import secrets
+from collections.abc import Iterable
+from typing import Any
+
+from axes.utils import reset
+from django.contrib.auth import authenticate
+from django.contrib.auth.backends import BaseBackend
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from django.http import HttpRequest
+from django.utils.crypto import salted_hmac
+
+from accounts.actor import Actor, actor_for_user, users_called
+from accounts.audit import audit_change, audit_system_change
+from accounts.levels import Capability
+from accounts.models import IdentityProvider, Tenant, User
+from accounts.users import password_set
+
+BACKEND = f"{__name__}.TenantBackend"
+
+
+class LockedOut(Exception):
+    pass
+
+
+class TenantBackend(BaseBackend):
+    def authenticate(  # type: ignore[override]
+        self, request: HttpRequest, *, account: User | None, password: str, **_others: Any
+    ) -> User | None:
+        if account is None:
+            make_password(password)  # so that an unknown name takes as long as a known one
+            return None
+        return account if account.check_password(password) and may_use_password(account) else None
+
+    def get_user(self, user_id: Any) -> User | None:
+        people = User.objects.filter(is_active=True, kind=User.Kind.PERSON)
+        return people.select_related("tenant").filter(id=user_id).first()
+
+
+def may_use_password(user: User) -> bool:
+    if not user.is_active or user.kind != User.Kind.PERSON:
+        return False
+    provider_only = IdentityProvider.objects.filter(
+        tenant=user.tenant_id, enabled=True, allow_passwords=False
+    )
+    return not provider_only.exists() or actor_for_user(user).can(Capability.ADMIN)
+
+
+def password_check(request: HttpRequest, tenant: Tenant, name: str, password: str) -> User | None:
+    account = users_called(tenant.id, name).first()
+    # Failures count against the account however it is named, and a new password starts a new count.
+    subject = (account.id, account.password) if account else (tenant.id, name.casefold())
+    counter = salted_hmac("lock-out", repr(subject), algorithm="sha256").hexdigest()
+    if authenticate(request, username=counter, account=account, password=password):
+        reset(username=counter)
+        return account
+    locked = getattr(request, "axes_locked_out", False)
+    # Guesses during a lock-out are not counted, and do not get to fill the audit trail either.
+    if account and getattr(request, "axes_failures_since_start", None):
+        audit_system_change(
+            tenant_id=tenant.id, action="user.sign_in_failed", target=account.id, locked=locked
+        )
+    if locked:
+        raise LockedOut
+    return None
+
+
+@transaction.atomic
+def password_change(*, actor: Actor, user: User, password: str) -> None:
+    """For the signed-in user, who has just given the old one. Their other sessions end."""
+    password_set(user, password)
+    user.save(update_fields=["password"])
+    audit_change(actor=actor, action="user.password", target=user.id)
+
+
+def passwords_renew(users: Iterable[User]) -> dict[str, str]:
+    """For commands on the server. Returns each username's new password."""
+    passwords = {}
+    for user in users:
+        passwords[user.username] = secrets.token_urlsafe(9)
+        user.set_password(passwords[user.username])
+        with transaction.atomic():
+            user.save(update_fields=["password"])
+            audit_system_change(tenant_id=user.tenant_id, action="user.password", target=user.id)
+    return passwords

@@ -1,0 +1,69 @@
+// Behaviour that any page can ask for with a data attribute.
+
+export const FAILED = document.body.dataset.failed;
+// Makes the server answer a script: plain text for a refusal, and 401 once the session has ended.
+export const FROM_SCRIPT = { "HX-Request": "true" };
+
+/** Why a request was refused, in the server's words if it sent any. */
+export function reason(contentType, body) {
+  return contentType?.startsWith("text/plain") ? body : FAILED;
+}
+
+function notify(text) {
+  const notice = Object.assign(document.createElement("p"), { className: "notice error floating", textContent: text });
+  document.getElementById("notices").replaceChildren(notice);
+}
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
+  notify(reason(xhr.getResponseHeader("Content-Type"), xhr.responseText)),
+);
+document.addEventListener("htmx:sendError", () => notify(FAILED));
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// Arrow keys change a closed list at every step, so by keyboard the form waits for its button.
+let byPointer = false;
+document.addEventListener("pointerdown", () => (byPointer = true));
+document.addEventListener("keydown", () => (byPointer = false));
+
+document.addEventListener("change", ({ target }) => {
+  if (byPointer && target.matches("[data-submit-on-change] select")) target.form.requestSubmit();
+  if (target.matches("[data-tick-all]")) {
+    for (const box of target.form.querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
+  }
+});
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.dataset?.copy) return;
+  const field = document.getElementById(target.dataset.copy);
+  field.select();
+  if (!navigator.clipboard) return; // Without HTTPS there is none, and the text stays selected.
+  await navigator.clipboard.writeText(field.value);
+  target.textContent = target.dataset.copied;
+});
+
+document.addEventListener("keydown", (event) => {
+  const box = document.querySelector("main [type=search], #composer textarea");
+  if (event.key === "/" && box && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    box.focus();
+  }
+});
+
+// A long document comes in parts, and the server is never told the fragment.
+function openPartWithPassage() {
+  const index = location.hash.match(/^#passage-(\d+)$/)?.[1];
+  const address = new URL(location);
+  if (!index || !document.querySelector("[data-paged]") || document.querySelector(location.hash)) return;
+  if (address.searchParams.get("passage") === index) return;
+  address.searchParams.set("passage", index);
+  location.replace(address);
+}
+openPartWithPassage();
+addEventListener("hashchange", openPartWithPassage);
+
+// A page that the browser kept for its back button may hold text that has been revoked since.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
