@@ -14,6 +14,8 @@ from jobs.models import Job
 from jobs.registry import HANDLERS, Payload
 
 MAX_BACKOFF_SECONDS = 60
+# A job with this key in its payload may take long, so it joins no batch.
+ALONE = "alone"
 
 
 def enqueue(
@@ -56,8 +58,9 @@ def claim() -> list[Job]:
     while first := due_jobs().first():
         ids = [first.id]
         size = HANDLERS[first.kind].batch_size
-        if size > 1 and not first.attempts:
-            ids = list(due_jobs().filter(kind=first.kind, attempts=0).values_list("id", flat=True)[:size])
+        if size > 1 and not first.attempts and ALONE not in first.payload:
+            alike = due_jobs().filter(kind=first.kind, attempts=0).exclude(payload__has_key=ALONE)
+            ids = list(alike.values_list("id", flat=True)[:size])
         lease = uuid4()
         try:
             with transaction.atomic():

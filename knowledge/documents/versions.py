@@ -10,12 +10,13 @@ from uuid import UUID, uuid4
 
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.actor import Actor
 from accounts.errors import Invalid, TooLarge
-from jobs.queue import enqueue, enqueue_many
+from accounts.inputs import MAX_LIST_ITEMS
+from jobs.queue import ALONE, enqueue, enqueue_many
 from knowledge.documents.editing import Edit
 from knowledge.models import Document, Version, VersionText
 
@@ -23,6 +24,7 @@ BUILD_JOB = "knowledge.build"
 START_JOB = "knowledge.start_version"
 # In `Version.deferred`: the title inside the file. It counts only while nobody has given the document one.
 FOUND_TITLE = "found_title"
+_QUICK_BYTES = 200_000
 
 # They describe the text, so they wait with a version that does not serve yet.
 _DESCRIPTIVE = ("title", "type", "metadata", "valid_from", "valid_until", "supersedes_id")
@@ -121,7 +123,13 @@ def version_save(document: Document, version: Version, content: Content) -> None
 
 
 def request_build(version_ids: Iterable[UUID | None]) -> None:
-    enqueue_many(BUILD_JOB, ({"version": str(version_id)} for version_id in version_ids if version_id))
+    """A file that may take minutes, such as a scan, is built alone, so that others need not wait."""
+    ids = list(filter(None, version_ids))
+    may_be_slow = Version.objects.filter(Q(size__gt=_QUICK_BYTES) | Q(filename__iendswith=".pdf"))
+    for start in range(0, len(ids), MAX_LIST_ITEMS):
+        some = ids[start : start + MAX_LIST_ITEMS]
+        alone = {id_: {ALONE: True} for id_ in may_be_slow.filter(id__in=some).values_list("id", flat=True)}
+        enqueue_many(BUILD_JOB, ({"version": str(id_), **alone.get(id_, {})} for id_ in some))
 
 
 def request_rebuild(documents: QuerySet[Document]) -> None:

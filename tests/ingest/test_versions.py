@@ -3,7 +3,9 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
+from jobs.apps import discover_handlers
 from jobs.models import Job
+from jobs.queue import claim
 from jobs.worker import run_next
 from knowledge.documents import versions
 from knowledge.models import Version
@@ -136,6 +138,17 @@ def test_lower_label_opens_the_new_text_and_never_the_old(world, library):
     world.admin.post(f"{path}/versions/1/restore")
     world.settle()
     assert (served(writer), world.admin.get(path)["sensitivity"]) == ([], "restricted")
+
+
+def test_files_go_past_a_pdf_that_another_worker_is_still_reading(world, library):
+    slow = world.admin.upload("scan.pdf", files.pdf(OLD), collection=library)
+    quick = world.admin.upload("note.txt", OLD.encode(), collection=library)
+
+    discover_handlers()
+    assert claim()
+    world.settle()
+
+    assert [world.admin.get(f"/documents/{d['id']}")["status"] for d in (slow, quick)] == ["queued", "ready"]
 
 
 def test_fault_in_one_build_stops_no_other_and_leaves_none_processing(world, library):
