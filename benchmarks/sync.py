@@ -32,7 +32,6 @@ def measure(root: Path, count: int) -> None:
     for path in paths:
         path.parent.mkdir(exist_ok=True)
         path.write_text(f"# Note {path.stem}\n\nClaims of team {path.stem} are approved within thirty days.")
-    (root / ".knowgate-access.yaml").write_text("grants: [{role: everyone}]")
     actor = new_admin()
     collection_create(actor=actor, data=NewCollection(name="Share"))
     source = source_for_operator(actor=actor, data=NewSource(location=str(root), collection="Share"))

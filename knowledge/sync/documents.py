@@ -64,7 +64,8 @@ class DocumentWriter:
         """A document that was uploaded under this path, or by `knowgate ingest` of the folder, carries on."""
         names = [entry.path, f"{posixpath.basename(self.source.location)}/{entry.path}"]
         unclaimed = self.source.collection.documents.filter(external_id__in=names, source_file=None)
-        if document := unclaimed.select_related("latest_version").first():
+        # Not `first()`: for its order, SQLite would read the whole collection for each new file.
+        for document in unclaimed.select_related("latest_version")[:1]:
             entry.document = document
             entry.sha256 = document.latest_version.sha256 if document.latest_version else ""
 
