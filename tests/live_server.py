@@ -57,7 +57,7 @@ def server(new_world, settings, request):
     """The address, such as http://127.0.0.1:41234. No job worker runs: call `world.settle()`."""
     assert request.node.get_closest_marker("transactional"), "a live server sees only what is committed"
     application = Application()
-    with serving(application) as address:
+    with serving(application, http=settings.HTTP_PARSER) as address:
         settings.PUBLIC_URL = address
         warm_up().result()
         yield address

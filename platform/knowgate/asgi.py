@@ -1,6 +1,7 @@
 """What `knowgate serve` runs: Django in pools of threads."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,11 @@ from knowgate.health import warm_up  # isort: skip
 # These wait for a language model, and must not take the threads that searches need.
 ANSWER_PATH_ENDINGS = ("/answer", "/chat/completions")
 _HUNG_UP = "knowgate.hung_up"
+
+# Java's client offers HTTP/2 with every request. Declining is normal, and worth no warning.
+logging.getLogger("uvicorn.error").addFilter(
+    lambda record: not str(record.msg).startswith(("Unsupported upgrade", "No supported WebSocket"))
+)
 
 
 class Application:

@@ -5,7 +5,7 @@ from uuid import uuid4
 import pytest
 
 from knowgate.adapters.mcp import tools
-from tests.adapters.clients import headers_of, mcp_session
+from tests.adapters.clients import headers_of, http, mcp_session
 from tests.world import Api
 
 
@@ -67,6 +67,15 @@ def test_the_official_client_uses_every_tool(mode, version, world, handbook, age
             assert built["tokens"] <= 300 and built["citations"][0]["id"] == leave
 
     asyncio.run(use())
+
+
+@pytest.mark.transactional
+def test_a_java_client_that_offers_http2_is_heard(world, server, caplog):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+
+    assert http(server, world.admin).post("/mcp", json=ping, headers=offer).json()["result"] == {}
+    assert "upgrade" not in caplog.text
 
 
 def test_a_hidden_document_is_fetched_like_a_missing_one(world, call):

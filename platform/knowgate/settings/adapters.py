@@ -8,6 +8,8 @@ from knowgate.settings.environment import HOME, env
 REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 0)
 RATE_LIMIT_FILE = HOME / "rate_limits.sqlite3"
 
+# httptools is quicker, but drops the body of a request that offers HTTP/2, as Java's client does.
+HTTP_PARSER = "h11"
 ANSWER_THREADS = env.int("ANSWER_THREADS", 32)
 MCP_ALLOWED_ORIGINS = env.list("MCP_ALLOWED_ORIGINS", default=[])
 OPEN_WEBUI_JWT_SECRET = env.str("OPEN_WEBUI_JWT_SECRET", "")

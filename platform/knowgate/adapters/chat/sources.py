@@ -36,7 +36,9 @@ class Renumbering(CitationCheck):
 
 
 def source_line(citation: Citation) -> str:
-    label = " ".join(", ".join(filter(None, [citation.document.title, citation.passage.location])).split())
+    place = citation.passage.location or citation.passage.heading.rpartition(" › ")[2]
+    parts = dict.fromkeys([citation.document.title, place])
+    label = " ".join(", ".join(filter(None, parts)).split())
     escaped = _MARKUP.sub(r"\\\g<0>", label)
     return f"{citation.n}. [{escaped}]({citation.passage.url})"
 

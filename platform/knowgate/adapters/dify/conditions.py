@@ -62,7 +62,7 @@ _OPERATORS: dict[str, tuple[_Reader, _Reader, Callable[[Any, Any], bool]]] = {
 _OPPOSITES = {"not contains": "contains", "is not": "is", "not in": "in", "≠": "="}
 _PRESENCE = ("empty", "not empty")
 _SPELLINGS = {"!=": "≠", ">=": "≥", "<=": "≤"}
-_EXPECTED = {_number: "a number", _moment: "an ISO date or a Unix time"}
+_EXPECTED: dict[_Reader, str] = {_number: "a number", _moment: "an ISO date or a Unix time"}
 
 
 class Condition(Foreign):

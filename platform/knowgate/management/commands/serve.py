@@ -56,6 +56,7 @@ class Command(KnowgateCommand):
                 host=options["host"],
                 port=options["port"],
                 workers=options["workers"],
+                http=settings.HTTP_PARSER,
                 log_config=None,
                 access_log=False,
                 server_header=False,
