@@ -93,7 +93,7 @@ def version_new(
         )
     if previous is None or document.serving_version_id is None:
         return version
-    waiting = []
+    waiting: list[str] = []
     if not document.draft:
         version.held = previous.held if draft is None else draft
         edit.values.pop("draft", None)

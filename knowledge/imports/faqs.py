@@ -88,7 +88,7 @@ def _save(intake: Intake, collection_id: UUID, document: Document | None, fields
         intake.add(item, Content.of_text(item.text))
         return "created"
     assert document.latest_version
-    changes = {}
+    changes: dict[str, Any] = {}
     if Content.of_text(fields["text"]).sha256 != document.latest_version.sha256:
         changes |= {"title": fields["title"], "text": fields["text"]}
     if (metadata := document.metadata | fields.get("metadata", {})) != document.metadata:

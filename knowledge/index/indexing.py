@@ -39,9 +39,9 @@ def upcoming_versions(documents: Sequence[Document]) -> tuple[dict[int, UUID], l
         versions[version.document_id].append(version)
     due = {document.id: version_due(document, versions[document.id]) for document in documents}
     upcoming = {
-        document.id: version.id
+        document.id: next_up.id
         for document in documents
-        if (version := due[document.id]) and version.id != document.serving_version_id
+        if (next_up := due[document.id]) and next_up.id != document.serving_version_id
     }
     return upcoming, [version.id for built in versions.values() for version in built]
 
