@@ -165,7 +165,8 @@ def test_lookups_and_pages(world, scim):
     assert scim.find("/Users", r'externalId eq "x \"2\" and ]"') == [ids[2]]
     assert scim.find("/Users", 'emails[type eq "work"].value eq "ben@example.com"') == [by_hand]
     assert scim.find("/Users", 'emails[type eq "work" and value eq "ben@example.com"]') == [by_hand]
-    for text in (f'userName eq "{uuid4()}"', 'id eq "nonsense"', 'userName eq "directory"'):
+    assert scim.find("/Users", 'userName eq "ben@example.com"') == [by_hand]
+    for text in (f'userName eq "{uuid4()}"', 'userName eq ""', 'id eq "nonsense"', 'userName eq "directory"'):
         assert scim.find("/Users", text) == []
     page = scim.get("/Users", startIndex=3, count=2, attributes="userName")
     assert (page["totalResults"], page["startIndex"], page["itemsPerPage"]) == (5, 3, 2)

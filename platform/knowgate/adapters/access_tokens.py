@@ -26,6 +26,7 @@ REFRESH_SECONDS = 300
 RETRY_SECONDS = 10
 STALE_SECONDS = 3600
 FETCH_TIMEOUT_SECONDS = 3
+WAIT_SECONDS = 1.5
 
 
 def _fetch(url: str) -> Any:
@@ -48,8 +49,9 @@ class _SigningKeys:
 
     def named(self, key_id: str | None) -> jwt.PyJWK:
         usable = self._find(key_id) is not None and self._age() < STALE_SECONDS
-        # Only a caller that cannot do without the answer waits for another's fetch.
-        if (not usable or self._age() > REFRESH_SECONDS) and self.fetching.acquire(blocking=not usable):
+        # Only a caller that needs the answer waits for another's fetch, and briefly: threads are few.
+        patience = 0 if usable else WAIT_SECONDS
+        if (not usable or self._age() > REFRESH_SECONDS) and self.fetching.acquire(timeout=patience):
             try:
                 self._refresh()
             finally:

@@ -11,7 +11,8 @@ from context.result import Citation
 _POSSIBLE_NUMBERS = range(1, 1800)
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 _LINE = re.compile(
-    r"^\d+\. \[.*\]\(\S*/documents/(?P<document>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\S*\)[ \t\r]*$",
+    r"^\d++\. \[(?:[^\\\]\n]|\\.)*+\]"
+    r"\(\S{0,500}/documents/(?P<document>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})#passage-\d++\)",
     re.MULTILINE,
 )
 _RULE = "\n\n---\n\n"

@@ -23,7 +23,11 @@ _NOT_KEPT = {"schemas", "id", "meta", "externalId", "userName", "active", "group
 
 LOOKUPS: dict[str, Callable[[Any], Q]] = {
     "id": lambda value: Q(id=as_uuid(value)),
-    "username": lambda value: Q(username__iexact=value),
+    # Providers name people by their address. Someone who was added by hand must be found, or they could
+    # neither be created, since the address is taken, nor deactivated.
+    "username": lambda value: (
+        Q(username__iexact=value) | Q(email__iexact=value, provisioned=None) & ~Q(email="")
+    ),
     "externalid": lambda value: Q(provisioned__external_id=value),
     "displayname": lambda value: Q(display_name__iexact=value),
     "active": lambda value: Q(is_active=boolean(value)),
