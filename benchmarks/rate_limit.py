@@ -45,9 +45,8 @@ def main() -> None:
                 ]
                 taken = [milliseconds for run in runs for milliseconds in run.result()]
             median, mean = statistics.median(taken), statistics.mean(taken)
-            print(
-                f"{outcome:8}  {processes:9}  {median:9.3f}  {mean:7.3f}  {statistics.quantiles(taken, n=100)[98]:6.3f}"
-            )
+            p99 = statistics.quantiles(taken, n=100)[98]
+            print(f"{outcome:8}  {processes:9}  {median:9.3f}  {mean:7.3f}  {p99:6.3f}")
 
 
 if __name__ == "__main__":

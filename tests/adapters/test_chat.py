@@ -84,6 +84,8 @@ def test_the_openai_client_understands_tool_calls_and_errors(world, leave, llm, 
         list(create(model="knowgate", messages=[QUESTION], stream=True))
     with pytest.raises(openai.NotFoundError, match="The model is `knowgate`"):
         create(model="gpt", messages=[QUESTION], stream=True)
+    with pytest.raises(openai.NotFoundError, match="/v1/chat/completions"):
+        clients.openai(server, world.admin).responses.create(model="knowgate", input="leave")
     with pytest.raises(openai.AuthenticationError):
         clients.openai(server, world.admin, Authorization="Bearer kg_wrong").models.list()
 

@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from knowgate.adapters.dify.conditions import Condition
+from knowledge.retrieval.search import LEG_DEPTH
 from tests.adapters.clients import headers_of
 from tests.world import Api
 
@@ -74,8 +75,8 @@ def test_the_knowledge_id_names_a_collection_or_a_project(world, handbook, retri
 
 
 def test_conditions_apply_before_the_best_are_chosen(world, handbook, retrieve):
-    for n in range(60):
-        world.document(handbook, f"Old {n}", "Annual leave.", metadata={"year": 2020}, settle=False)
+    old = {"collection": handbook, "title": "Old", "text": "Annual leave.", "metadata": {"year": 2020}}
+    world.admin.post("/documents/bulk", documents=[old | {"title": f"Old {n}"} for n in range(LEG_DEPTH + 1)])
     world.document(
         handbook, "New", "Among much else, there is some leave.", metadata={"year": 2026, "team": "hr"}
     )

@@ -283,3 +283,4 @@ def test_discovery(scim):
         assert "Resources" in scim.get(kind["endpoint"])
     assert scim.get("/Schemas")["totalResults"] == 2
     scim.get("/Schemas/other", 404)
+    scim.send("post", "/Bulk", expect=404)

@@ -28,6 +28,11 @@ class Foreign(Input):
     model_config = ConfigDict(extra="ignore")
 
 
+class UnknownRoute(ServiceError):
+    status = 404
+    code = "not_found"
+
+
 class MethodNotAllowed(ServiceError):
     status = 405
     code = "method_not_allowed"
@@ -82,3 +87,13 @@ def door(refusal: Refusal, **views: View) -> View:
         return response
 
     return dispatch
+
+
+def no_door(refusal: Refusal, detail: str) -> View:
+    """For the other paths under a protocol's prefix, whose clients cannot read a web page."""
+
+    @csrf_exempt
+    def not_found(request: HttpRequest, rest: str) -> HttpResponse:
+        return refusal(UnknownRoute(f"No such route. {detail}"))
+
+    return not_found

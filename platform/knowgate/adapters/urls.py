@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from knowgate.adapters.chat import views as chat
 from knowgate.adapters.dify import views as dify
-from knowgate.adapters.doors import door
+from knowgate.adapters.doors import door, no_door
 from knowgate.adapters.mcp import views as mcp
 
 _mcp = door(mcp.refusal, post=mcp.serve)
@@ -18,6 +18,7 @@ urlpatterns = [
     path("v1/models", door(chat.refusal, get=chat.list_models)),
     path("v1/models/<path:name>", door(chat.refusal, get=chat.read_model)),
     path("v1/chat/completions", door(chat.refusal, post=chat.complete)),
+    path("v1/<path:rest>", no_door(chat.refusal, "There are /v1/models and /v1/chat/completions.")),
     path("dify/retrieval", door(dify.refusal, post=dify.retrieve)),
     path("scim/v2/", include("knowgate.adapters.scim.urls")),
 ]

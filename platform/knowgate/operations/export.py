@@ -9,7 +9,7 @@ from accounts.actor import Actor, actor_for_user
 from accounts.audit import audit_change, audit_system_change
 from accounts.errors import Forbidden
 from accounts.levels import Sensitivity
-from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, QueryText, ReadEvent, User
+from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, ProvisionedUser, QueryText, ReadEvent, User
 from knowledge.models import Document, ProjectEntry
 from memory.erasure import person_export
 
@@ -42,6 +42,7 @@ def _gather(actor: Actor) -> dict[str, Any]:
         "exported_at": timezone.now(),
         "profile": {**User.objects.values(*_PROFILE).get(id=user), "roles": actor.role_names},
         "sign_ins": list(ProviderIdentity.objects.filter(user=user).values("subject")),
+        "directory": list(ProvisionedUser.objects.filter(user=user).values("external_id", "attributes")),
         "keys": list(keys.values("id", "name", "prefix", "created_at", "expires_at", "revoked_at")),
         "documents": [
             {"id": id_, "title": title} for id_, title in documents.values_list("uuid", "masked_title")

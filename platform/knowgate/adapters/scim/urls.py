@@ -1,6 +1,6 @@
 from django.urls import path
 
-from knowgate.adapters.doors import door
+from knowgate.adapters.doors import door, no_door
 from knowgate.adapters.scim import discovery, groups, users, views
 from knowgate.adapters.scim.protocol import refusal
 
@@ -19,4 +19,5 @@ urlpatterns = [
     path("ResourceTypes", _resource_types),
     path("ResourceTypes/<identifier>", _resource_types),
     path("ServiceProviderConfig", door(refusal, get=discovery.configuration)),
+    path("<path:rest>", no_door(refusal, "The resources are /Users and /Groups.")),
 ]
