@@ -59,7 +59,7 @@ def _counted(context: Context, values: Iterable[Any]) -> Iterator[Any]:
 class _Missing(StrictUndefined):
     """An error when it is printed, and false in an `if`."""
 
-    def __bool__(self) -> bool:
+    def __bool__(self) -> bool:  # type: ignore[override]
         return False
 
 

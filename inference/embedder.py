@@ -26,6 +26,9 @@ class Embedder(Protocol):
 
     name: str
 
+    def __hash__(self) -> int:
+        """Caches are keyed by the embedder."""
+
     def windows(self, text: str, header: str = "") -> list[str]:
         """The text in pieces that fit the model, each led by the header. Never empty."""
 

@@ -103,8 +103,9 @@ def _index_of(thread: Thread, vector_space: str) -> _Index:
         index = _Index()  # A request that started later has been here.
 
     def load(start: int, end: int, *names: str) -> list[Any]:
-        place = {"thread": thread.id, "epoch": thread.epoch, "start": start, "count": end}
-        return _columns(*names).rows(**place) if start < end else []
+        if start >= end:
+            return []
+        return _columns(*names).rows(thread=thread.id, epoch=thread.epoch, start=start, count=end)
 
     rows = load(len(index.derived), thread.message_count, "terms", "derived", "importance")
     vectors = [bytes(vector) for (vector,) in load(index.embedded_count, embedded_count, "vector")]

@@ -205,7 +205,7 @@ def memory_list(*, actor: Actor, filters: MemoryFilters | None = None) -> QueryS
 
 
 def memory_get(*, actor: Actor, memory_id: UUID | str) -> Memory:
-    if memory := readable_memories(actor).filter(id=as_uuid(memory_id)).first():
+    if memory := readable_memories(actor).filter(id__in=[as_uuid(memory_id)]).first():
         return memory
     raise NotFound("memory")
 

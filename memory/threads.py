@@ -292,7 +292,7 @@ def message_by_client_id(*, actor: Actor, thread_id: UUID | str, client_id: str)
 
 def message_position(*, actor: Actor, thread_id: UUID | str, message_id: UUID | str) -> MessageView:
     """Where a message is stored, without its content."""
-    messages = thread_get(actor=actor, thread_id=thread_id).messages.filter(id=as_uuid(message_id))
+    messages = thread_get(actor=actor, thread_id=thread_id).messages.filter(id__in=[as_uuid(message_id)])
     if place := messages.values_list("id", "position", "role", "created_at").first():
         return MessageView(*place)
     raise NotFound("message")
