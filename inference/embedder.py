@@ -1,7 +1,7 @@
 """Text to int8 vectors."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache, lru_cache
 from typing import Any, Protocol
 
@@ -21,7 +21,7 @@ MAX_QUERY_CHARACTERS = 4000
 MIN_GPU_BATCH = 16
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     """Vectors are comparable only when their embedders have the same `name`."""
 
     name: str

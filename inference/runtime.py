@@ -90,11 +90,12 @@ class OnnxModel:
         parts[0].truncate(room if second is None else room // 2)
         if second is not None:
             parts[1].truncate(room - len(parts[0]))
-        encoding = self.tokenizer.post_process(*parts)
+        encoding = self.tokenizer.post_process(parts[0], None if second is None else parts[1])
         feed = {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids}
-        return self._session.run(None, {name: np.array([feed[name]], np.int64) for name in self._inputs})[0][
-            0
-        ]
+        (batch, *_) = self._session.run(
+            None, {name: np.array([feed[name]], np.int64) for name in self._inputs}
+        )
+        return batch[0]
 
 
 @cache

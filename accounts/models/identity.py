@@ -97,7 +97,7 @@ class Membership(models.Model):
 class GenericRoleGrant(GroupObjectPermissionAbstract):
     """Tells guardian that its groups are roles. It stays empty: grants use direct foreign keys."""
 
-    group = models.ForeignKey(Role, models.CASCADE)
+    group = models.ForeignKey(Role, models.CASCADE)  # type: ignore[assignment]
 
     class Meta(GroupObjectPermissionAbstract.Meta):
         abstract = False

@@ -35,7 +35,7 @@ def kind_of(target: Guarded) -> str:
 
 
 def may(actor: Actor, need: Need, target: Guarded) -> bool:
-    return bool(type(target).objects.permitted_to(actor, need).filter(pk=target.pk).exists())
+    return bool(type(target).objects.permitted_to(actor, need).filter(Q(pk=target.pk)).exists())
 
 
 def require(actor: Actor, need: Need, target: Guarded, *, or_admin: bool = False) -> None:

@@ -34,7 +34,8 @@ def indexed_documents(
 
     result = []
     for document in documents:
-        indexed, texts = [], []
+        indexed: list[IndexedPassage] = []
+        texts: list[str] = []
         for passage in passages[document.id]:
             heading, text = masked_passage(passage, contacts=document.collection.mask_contacts)
             terms = analyze(f"{passage_header(document.masked_title, heading)}\n{text}")

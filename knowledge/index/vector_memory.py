@@ -43,7 +43,7 @@ class _Rows:
         return _Rows(self.space, self.size, self.vectors, self.passages, owners, access_sets)
 
     def appended(self, *added: NDArray[np.integer]) -> "_Rows":
-        columns = [self.vectors, self.passages, self.documents, self.access_sets]
+        columns: list[NDArray[np.integer]] = [self.vectors, self.passages, self.documents, self.access_sets]
         size, count = self.size, len(added[0])
         if size + count > len(self.passages):
             kept = np.flatnonzero(self.documents[:size] != REMOVED)

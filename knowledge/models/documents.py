@@ -11,7 +11,7 @@ from knowledge.prepared import prepared
 from knowledge.sensitivity.masking import mask, mask_json
 
 
-def grantable(kind: str) -> list[tuple[str, str]]:
+def grantable(kind: str) -> list[tuple[str, Any]]:
     return [(need.codename(kind), f"Can {need} the {kind}") for need in Need]
 
 

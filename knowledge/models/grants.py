@@ -17,7 +17,7 @@ class UserGrant(UserObjectPermissionBase):
 
 
 class RoleGrant(GroupObjectPermissionBase):
-    group = models.ForeignKey(Role, models.CASCADE)
+    group = models.ForeignKey(Role, models.CASCADE)  # type: ignore[assignment]
 
     class Meta:
         abstract = True

@@ -78,7 +78,7 @@ def read_corpus(folder: Path, collection: str, within: str | None = None) -> lis
 
 
 def read_questions(folder: Path, within: str | None = None) -> list[Question]:
-    """The queries that have a relevant document. With `within`, each searches only documents that share that metadata value."""
+    """The queries that have a relevant document. Each searches only those that share its `within` metadata."""
     grades = _read_grades(folder)
     questions = []
     for where, record in _records(folder / "queries.jsonl"):

@@ -36,7 +36,7 @@ def _header(name: str, description: str) -> dict[str, Any]:
 
 
 class KnowgateApi(NinjaAPI):
-    def get_openapi_schema(self, **options: Any) -> Any:  # type: ignore[override]
+    def get_openapi_schema(self, **options: Any) -> Any:
         """Adds what all operations have in common."""
         schema = super().get_openapi_schema(**options)
         schema["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema()

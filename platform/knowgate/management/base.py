@@ -41,7 +41,7 @@ class KnowgateCommand(BaseCommand):
     @cached_property
     def console(self) -> Console:
         # Titles and passages are users' text, so brackets and colons in them are never markup.
-        return Console(file=self.stdout._out, markup=False, emoji=False, highlight=False)  # type: ignore[arg-type]
+        return Console(file=self.stdout._out, markup=False, emoji=False, highlight=False)
 
     def progress(self) -> Progress:
         """On standard error, so that `--json` output stays clean."""

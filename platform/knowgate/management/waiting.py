@@ -21,7 +21,7 @@ def wait_until_indexed(documents: Sequence[Document], progress: Progress) -> Non
     # Loaded here so that a model which cannot be had is an error, and not a wait without end.
     get_embedder(KnowledgeBase.of(documents[0].tenant_id).vector_space)
     task = progress.add_task("Indexing", total=len(documents))
-    waiting = [document.latest_version_id for document in documents]
+    waiting = [document.latest_version_id for document in documents if document.latest_version_id]
     with working():
         while waiting:
             # Jobs run in order, so the oldest few tell how far they are.

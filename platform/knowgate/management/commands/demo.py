@@ -69,7 +69,8 @@ class Command(KnowgateCommand):
             "An agent asks on behalf of an employee, with a key made for this run:\n"
             f"  curl {address}/api/v1/context -H 'Content-Type: application/json' \\\n"
             f"    -H 'Authorization: Bearer {secret}' \\\n"
-            f"""    -H 'X-On-Behalf-Of: {demo["employees"][0]}' -d '{{"query": "How much annual leave do I get?"}}'\n\n"""
+            f"""    -H 'X-On-Behalf-Of: {demo["employees"][0]}' \\\n"""
+            """    -d '{"query": "How much annual leave do I get?"}'\n\n"""
         )
 
 

@@ -55,7 +55,9 @@ class Command(KnowgateCommand):
             self.console.print(
                 printable(f"{rank:>2}. {document.title or document.external_id or document.id}"), style="bold"
             )
-            self.console.print(Padding(printable(" · ".join(filter(None, facts))), (0, 4), expand=False), style="dim")
+            self.console.print(
+                Padding(printable(" · ".join(filter(None, facts))), (0, 4), expand=False), style="dim"
+            )
             ellipsis = "…" if len(excerpt) > EXCERPT_CHARACTERS else ""
             self.console.print(Padding(excerpt[:EXCERPT_CHARACTERS] + ellipsis, (0, 4, 1, 4), expand=False))
         if not found.results:

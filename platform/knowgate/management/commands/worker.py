@@ -23,6 +23,11 @@ class Command(KnowgateCommand):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         if options["until_input_closes"]:
-            threading.Thread(target=lambda: (os.read(sys.stdin.fileno(), 1), stop.set()), daemon=True).start()
+            threading.Thread(target=_stop_at_end_of_input, args=(stop,), daemon=True).start()
         with working(options["threads"]):
             stop.wait()
+
+
+def _stop_at_end_of_input(stop: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    stop.set()
