@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,14 +18,14 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 @contextmanager
-def installation() -> Iterator[None]:
-    """Import the services inside this block."""
+def installation(keep: Collection[str] = ()) -> Iterator[None]:
+    """Import the services inside this block. No server is used, unless its variable is in `keep`."""
     import django
     from django.core.management import call_command
 
     sys.path[:0] = [str(ROOT), str(ROOT / "platform")]
     with tempfile.TemporaryDirectory() as home:
-        for name in [name for name in os.environ if name.startswith("KNOWGATE_") and name.endswith("_URL")]:
+        for name in {n for n in os.environ if n.startswith("KNOWGATE_") and n.endswith("_URL")} - set(keep):
             del os.environ[name]
         os.environ.update(
             KNOWGATE_HOME=home, KNOWGATE_LOG_LEVEL="warning", DJANGO_SETTINGS_MODULE="knowgate.settings"
