@@ -1,0 +1,47 @@
+"""What each release wrote opens in this one, as a home and as a backup. See `stored/__main__.py`."""
+
+import json
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from tests.engines.installation import Http, Installation, eventually
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/names.json"))
+
+
+def test_there_is_a_sample():
+    assert RELEASES
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kept_as", ["home", "backup"])
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_stored_data_opens_and_keeps_its_rules(tmp_path, release, kept_as):
+    names = json.loads((release / "names.json").read_text())
+    with Installation(tmp_path) as installation:
+        if kept_as == "backup":
+            installation.run("restore", str(release / "backup.zip"))
+        else:
+            with ZipFile(release / "home.zip") as archive:
+                archive.extractall(tmp_path)
+        admin = installation.serve(names["admin"])
+        ana, ben = (Http(admin.port, names[name]) for name in ("ana", "ben"))
+
+        assert "25 days" in ben.search("annual leave", legs=["bm25"])[0]["text"]
+        assert ben.titles("住宿", legs=["bm25"]) == ["差旅制度"]
+        assert ben.titles("Leave Policy", legs=["graph"]) == ["Leave Policy", "差旅制度"]
+        assert ben.client.get(f"/documents/{names['travel']}/file").content.decode().startswith("出差")
+        assert "[BANK_CARD]" in ana.search("revenue", legs=["dense"])[0]["text"]
+        assert "Forecast" not in ben.titles("revenue")
+        assert eventually(lambda: ben.titles("cycles", legs=["bm25"])) == ["Parking"]
+        assert "doubles" in ana.get(f"/threads/{names['thread']}/messages")["results"][1]["content"]
+        assert ana.post("/memories/search", query="revenue doubles")["results"]
+
+        admin.call("PUT", f"/collections/{names['books']}/grants", json={"grants": []})
+
+        assert ana.get(f"/threads/{names['thread']}/messages")["results"][1]["withheld"]
+        assert ana.get("/memories")["results"] == []
+        assert admin.get("/audit/chain")["chains"][0]["sealed_rows"] > 0
+        installation.run("verify")
