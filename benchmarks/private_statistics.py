@@ -72,9 +72,7 @@ def remains(folder: Path, share: float) -> None:
     visible, hidden = corpus[: int(len(corpus) * share)], corpus[int(len(corpus) * share) :]
     alone, beside = reader_of(visible, []), reader_of(visible, hidden)
     asked = [(q["text"], tenant_embedder(alone.tenant_id).embed_query(q["text"])) for q in queries[:300]]
-    print(
-        f"{len(visible):,} readable documents, alone and beside {len(hidden):,} hidden ones; {len(asked)} queries"
-    )
+    print(f"{len(visible):,} documents, alone and beside {len(hidden):,} hidden; {len(asked)} queries")
     print("legs      setting  same first hit  top ten in common  same order  CPU time")
     for name, legs in LEGS.items():
         for private in (False, True):

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from accounts.models import QueryText
+from accounts.models import IdempotencyRecord, QueryText
+from jobs.models import Job
 from memory.models import Message, Thread
 from tests.operations.commands import run_periodic
 
@@ -53,3 +54,16 @@ def test_admins_set_the_periods_and_that_is_audited(world):
     auditor = world.user("ana", "auditors")
     assert auditor.get("/retention") == kept
     auditor.patch("/retention", expect=403, audit_days=30)
+
+
+def test_idempotency_keys_and_abandoned_jobs_are_kept_for_a_week(world):
+    for name, age in (("old", 8), ("new", 6)):
+        world.admin.post("/roles", name=name, headers={"Idempotency-Key": name})
+        IdempotencyRecord.objects.filter(created_at__gt=days_ago(1)).update(created_at=days_ago(age))
+        Job.objects.create(kind=name, state=Job.State.FAILED, run_at=days_ago(age))
+    Job.objects.create(kind="waiting", run_at=days_ago(8))
+
+    run_periodic("operations.retention")
+
+    assert IdempotencyRecord.objects.count() == 1
+    assert {job.kind for job in Job.objects.all()} == {"new", "waiting"}

@@ -13,13 +13,15 @@ from accounts.audit import audit_change, audit_system_change
 from accounts.inputs import Input
 from accounts.levels import Capability
 from accounts.models import IdempotencyRecord, QueryText, Retention
+from jobs.models import Job
 from knowgate.operations.chain import chains_of
 from memory.models import Thread
 
 MAX_DAYS = 36_500
 # So that an admin cannot make the record of what they have just done go away.
 MIN_AUDIT_DAYS = 30
-IDEMPOTENCY_KEY_LIFE = timedelta(days=7)
+# For idempotency keys, and jobs that were given up.
+LEFTOVER_DAYS = 7
 _ROWS_PER_TRANSACTION = 200
 
 
@@ -73,4 +75,5 @@ def retention_apply() -> None:
         if policy.audit_days:
             for chain in chains_of(tenant_id):
                 chain.expire(_ago(max(policy.audit_days, MIN_AUDIT_DAYS)))
-    delete_in_batches(IdempotencyRecord.objects.filter(created_at__lt=timezone.now() - IDEMPOTENCY_KEY_LIFE))
+    delete_in_batches(IdempotencyRecord.objects.filter(created_at__lt=_ago(LEFTOVER_DAYS)))
+    delete_in_batches(Job.objects.filter(state=Job.State.FAILED, run_at__lt=_ago(LEFTOVER_DAYS)))

@@ -56,7 +56,7 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     # Programs inside the network call the port itself, and a redirect comes too late to protect their key.
-    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$", r"^api/"]
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$", r"^(api|dify|mcp|scim|v1)\b"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     # Asking browsers to preload a domain is for its owner to decide.

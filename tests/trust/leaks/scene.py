@@ -126,7 +126,7 @@ class Scene:
         world.settle()
 
     def bindings(self, **own):
-        """What the cases' names stand for: first visible things, then hidden ones. What is absent gets a random id."""
+        """What the cases' names stand for: visible things, then hidden ones. An absent one is a random id."""
         hidden = {kind: self.hidden.get(kind) or str(uuid4()) for kind in KINDS}
         visible = {kind: str(uuid4()) for kind in KINDS} | self.open | own
         fixed = (

@@ -17,7 +17,8 @@ from knowledge.models import Document, Version
 
 def dump(archive: ZipFile) -> dict[str, UUID]:
     """Returns the originals that the copy refers to, with their documents."""
-    with TemporaryDirectory(dir=settings.HOME, prefix="backup-") as scratch:
+    # Beside the backup, so that a killed run leaves no copy in the home for an erasure to miss.
+    with TemporaryDirectory(dir=Path(str(archive.filename)).parent, prefix=".knowgate-") as scratch:
         # The log of reads goes second, so it covers everything that the records can have been used for.
         for alias in connections:
             copy = Path(scratch, alias)
