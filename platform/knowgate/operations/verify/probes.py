@@ -7,6 +7,7 @@ user ever meets one and the audit trail gets no rows.
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import get_args
 from uuid import UUID, uuid4
 
 from accounts.actor import Actor, actor_for_user
@@ -30,9 +31,8 @@ from knowledge.documents.reading import document_list, document_text
 from knowledge.documents.upload import documents_add_text
 from knowledge.documents.versions import BUILD_JOB
 from knowledge.models import Collection, KnowledgeBase
+from knowledge.retrieval.fusion import Leg
 from knowledge.retrieval.search import SearchRequest, retrieve
-
-_LEGS = ("bm25", "dense", "graph")
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _faults(
 
 def _outputs(reader: Actor, asked: dict[str, UUID]) -> Iterator[tuple[str, str]]:
     query = " ".join(asked)
-    for leg in _LEGS:
+    for leg in get_args(Leg):
         response = retrieve(actor=reader, request=SearchRequest(query=query, legs=[leg], top_k=100))
         yield f"the {leg} leg", " ".join(hit.served.text for hit in response.results)
     texts = []
