@@ -10,6 +10,8 @@ from accounts.audit import audit_change, audit_system_change
 from accounts.errors import Forbidden
 from accounts.levels import Sensitivity
 from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, ProvisionedUser, QueryText, ReadEvent, User
+from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, QueryText, ReadEvent, User
+from knowgate.insights.models import Feedback
 from knowledge.models import Document, ProjectEntry
 from memory.erasure import person_export
 
@@ -38,6 +40,7 @@ def _gather(actor: Actor) -> dict[str, Any]:
     keys = ApiKey.objects.filter(user=user).order_by("created_at")
     documents = Document.objects.readable_by(actor).filter(owner=user).order_by("id")
     entries = ProjectEntry.objects.readable_by(actor).filter(author=user).order_by("created_at")
+    feedback = Feedback.objects.filter(user=user).order_by("created_at")
     return {
         "exported_at": timezone.now(),
         "profile": {**User.objects.values(*_PROFILE).get(id=user), "roles": actor.role_names},
@@ -52,6 +55,7 @@ def _gather(actor: Actor) -> dict[str, Any]:
             for id_, project, text, at in entries.values_list("id", "project", "masked_text", "created_at")
         ],
         **person_export(actor=actor),
+        "feedback": list(feedback.values("id", "question", "comment", "created_at")),
         "activity": _activity(actor),
     }
 
