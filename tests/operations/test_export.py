@@ -21,8 +21,11 @@ def test_a_person_gets_their_own_data_and_no_secret(world, ana):
     world.key("bot", delegate=True).acting_for("ana").search("asked through an agent")
     world.admin.post("/search/evaluation", user="ana", questions=[{"query": "coffee", "relevant": {"x": 1}}])
 
+    ana.post("/feedback", query="Lunch?", comment="Out of date.")
+
     data = ana.get("/me/export")
 
+    assert [row["comment"] for row in data["feedback"]] == ["Out of date."]
     assert data["profile"]["email"] == "ana@example.com"
     assert "Canary" in data["threads"][0]["messages"][1]["content"]
     assert [memory["text"] for memory in data["memories"]] == ["我喝绿茶。"]

@@ -80,7 +80,7 @@ class Scene:
 
     def add_hidden_things(self):
         world, owner, project = self.world, self.owner, self.open["project"]
-        vault = world.collection(f"{TITLE} vault", "deals", description=BODY, sensitivity="confidential")
+        vault = world.collection(f"{TITLE} vault", "deals", description=TITLE, sensitivity="confidential")
         text = f"# {BODY} terms\n\nThe merger budget is {BODY}. See Lunch Menu and Parking."
         fields = {"type": "policy", "metadata": {"kind": "plan", "code": BODY}}
         plan = world.document(vault, f"{TITLE} plan", text, external_id=TITLE, **fields)

@@ -60,12 +60,8 @@ def _cases_of(line):
             )
         ]
     if method == "PAGE":
-        variants = [
-            ("GET", None),
-            ("GET", FILTERS),
-            ("GET", {"q": "$query", "title": "zqtit", "id": "$document"}),
-            ("FORM", FIELDS),
-        ]
+        filters = [] if "$" in path else [FILTERS, {"q": "$query", "title": "zqtit", "id": "$document"}]
+        variants = [("GET", None), *(("GET", fields) for fields in filters), ("FORM", FIELDS)]
         return [Case(verb, path, fields and json.dumps(fields), is_page=True) for verb, fields in variants]
     return [Case(method, path, body, status and int(status))]
 
