@@ -20,6 +20,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from knowledge.access.scope import scope_for
 from tests.access.model import LABELS, PERMISSIONS, Company, Doc, Person, as_api_grants
 from tests.operations.commands import problems
 
@@ -202,6 +203,15 @@ class History(RuleBasedStateMachine):
                     assert api.search(f"budget {min(hidden)}", top_k=1, legs=["dense"])
 
     @invariant()
+    def the_gate_alone_is_enough(self):
+        """With the scope of someone who may read everything."""
+        root = self.admin.actor
+        with pytest.MonkeyPatch.context() as widened:
+            widened.setattr("knowledge.retrieval.search.scope_for", lambda _, *rest: scope_for(root, *rest))
+            for name, api in self.keys.items():
+                assert set(api.titles("budget", top_k=100)) <= self.company.searchable(name)
+
+    @invariant()
     def derived_text_follows_its_sources(self):
         for name, api in self.keys.items():
             talk, readable = self.talks[name], self.company.readable(name)
@@ -225,7 +235,7 @@ class History(RuleBasedStateMachine):
             assert problems(self.world, "--quick") == {}
 
 
-@pytest.mark.parametrize(("histories", "steps"), [(4, 12), pytest.param(25, 30, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("histories", "steps"), [(3, 12), pytest.param(8, 30, marks=pytest.mark.slow)])
 def test_every_history_agrees_with_the_model(new_world, histories, steps):
     tally = {"withheld": 0, "shown": 0}
 

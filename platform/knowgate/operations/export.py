@@ -10,7 +10,6 @@ from accounts.audit import audit_change, audit_system_change
 from accounts.errors import Forbidden
 from accounts.levels import Sensitivity
 from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, ProvisionedUser, QueryText, ReadEvent, User
-from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, QueryText, ReadEvent, User
 from knowgate.insights.models import Feedback
 from knowledge.models import Document, ProjectEntry
 from memory.erasure import person_export

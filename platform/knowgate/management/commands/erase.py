@@ -1,6 +1,7 @@
 import sys
 from argparse import ArgumentParser
 from typing import Any
+from uuid import UUID
 
 from django.core.management import CommandError
 from django.utils import timezone
@@ -52,7 +53,7 @@ class Command(KnowgateCommand):
     def _document(self, options: dict[str, Any]) -> None:
         tenants = [chosen_tenant(options["tenant"])] if options["tenant"] else all_tenants()
         documents = Document.objects.filter(
-            tenant__in=tenants, uuid=as_uuid(options["name"]), deleted_at=None
+            tenant__in=tenants, uuid=as_uuid(options["name"]) or UUID(int=0), deleted_at=None
         )
         if (document := documents.first()) is None:
             raise CommandError(f"No document has the id {options['name']!r}.")
