@@ -112,7 +112,9 @@ def _apply(request: Request, action: Action, documents: list[Document], data: di
                 action.apply(request.actor, document, data)
             except ServiceError as error:
                 reason = f"“{document.masked_title}”: {in_words(error.code, error.detail)}"
-                raise Invalid(_("Nothing was changed. %(reason)s") % {"reason": reason}, code="bulk") from error
+                raise Invalid(
+                    _("Nothing was changed. %(reason)s") % {"reason": reason}, code="bulk"
+                ) from error
     if action.form is GrantForm:
         strictest = max(documents, key=lambda document: document.sensitivity)
         if grant_warnings(strictest, resolve_grants(request.actor, [Grant(**data)])):

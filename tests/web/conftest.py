@@ -1,0 +1,83 @@
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from knowgate.web.urls import urlpatterns
+from tests.context.fake_llm import serving
+from tests.live_server import server  # noqa: F401
+from tests.web.visitor import Visitor
+
+OPEN_ROUTES = {
+    "welcome",
+    "sign_in",
+    "openid_connect_login",
+    "openid_connect_callback",
+    "sign_out",
+    "language",
+}
+
+
+@pytest.fixture
+def admin(world):
+    return Visitor(world.admin)
+
+
+@pytest.fixture
+def ann(world):
+    return world.user("ann", display_name="Ann Lee", email="ann@example.com")
+
+
+@pytest.fixture
+def handbook(world):
+    return world.collection("Handbook", "everyone")
+
+
+@pytest.fixture
+def llm(settings):
+    with serving(settings) as fake:
+        yield fake
+
+
+@pytest.fixture
+def furnished(world, ann, settings, tmp_path):
+    """One of everything, for the admin alone, and each route's address. Every text says `canary`."""
+    settings.SYNC_ROOTS = [str(tmp_path)]
+    api = world.admin
+    collection = world.collection("canary files")
+    other = world.document(collection, "canary annex", "A canary annex.", settle=False)
+    document = world.document(
+        collection, "canary plan", "The canary pays DE89 3704 0044 0532 0130 00.", review_date="2020-01-01"
+    )
+    project = api.post("/projects", name="canary project", objective="canary aim", collections=[collection])[
+        "id"
+    ]
+    thread = api.post("/threads")["id"]
+    answer = api.post("/answer", thread=thread, query="Who pays, the canary?")
+    values = {
+        "collection_id": collection,
+        "document_id": document,
+        "target_id": document,
+        "kind": "document",
+        "number": 1,
+        "name": "default",
+        "relation_id": api.post(f"/documents/{document}/relations", target=other, label="canary link")["id"],
+        "project_id": project,
+        "entry_id": api.post(f"/projects/{project}/entries", kind="decision", text="canary entry")["id"],
+        "thread_id": thread,
+        "memory_id": api.post("/memories", text="canary memory")["id"],
+        "feedback_id": api.post("/feedback", message=answer["message"], comment="canary note")["id"],
+        "key_id": api.post("/keys", name="canary key")["id"],
+        "source_id": api.post("/sources", location=str(tmp_path), collection=collection)["id"],
+        "rule_id": api.post("/labelling-rules", marking="Top secret", sensitivity="restricted")["id"],
+        "role_id": world.role("staff")["id"],
+        "user_id": api.id,
+    }
+    world.settle()
+    addresses = {
+        route.name: "/" + re.sub(r"<\w+:(\w+)>", lambda match: str(values[match[1]]), str(route.pattern))
+        for route in urlpatterns
+        if route.name not in OPEN_ROUTES
+    }
+    addresses["intent"] = addresses["intent"].replace("default", "hr")
+    return SimpleNamespace(addresses=addresses, **values)

@@ -1,0 +1,260 @@
+"""The pages in headless Chromium, over the real server."""
+
+import csv
+import shutil
+from threading import Event
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from inference.chat import ChatModel
+from tests.world import grant
+
+pytestmark = [pytest.mark.browser, pytest.mark.transactional]
+
+PASSWORD = "correct horse battery"
+PATIENCE_MS = 30_000
+
+
+@pytest.fixture(scope="module")
+def chromium(django_db_setup):
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Playwright keeps an event loop on this thread, though nothing here runs concurrently.
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        expect.set_options(timeout=PATIENCE_MS)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(chromium, server, world):
+    """Signs in by keyboard. A script error, dialog, blocked resource or outside call fails the test."""
+    trouble, contexts = [], []
+
+    def sign_in(username, password=PASSWORD, **options):
+        contexts.append(chromium.new_context(base_url=server, **options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", trouble.append)
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda said: "Content Security Policy" in said.text and trouble.append(said.text))
+        page.route(
+            lambda url: not url.startswith(server),
+            lambda route: (trouble.append(route.request.url), route.abort()),
+        )
+        page.goto(f"/t/{world.slug}")
+        expect(page.locator("#id_username")).to_be_focused()
+        page.keyboard.type(f"{username}\t{password}")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        return page
+
+    yield sign_in
+    for context in contexts:
+        context.close()
+    assert trouble == []
+
+
+@pytest.fixture
+def ann(world):
+    return world.user("ann", password=PASSWORD)
+
+
+def click(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).click()
+
+
+def search(page, query, button="Search"):
+    page.goto("/")
+    page.get_by_role("searchbox").fill(query)
+    click(page, button)
+
+
+def test_upload_grant_find_ask_and_revoke(world, visit, ann, tmp_path):
+    (tmp_path / "bonus.md").write_text(
+        "# Bonus plan\n\nWelcome.\n\n## Timing\n\nThe yearly bonus is paid in May."
+    )
+    admin, employee = visit("root", world.password), visit("ann")
+    admin.goto("/collections/new")
+    admin.get_by_label("Name").fill("Pay")
+    click(admin, "Create")
+    collection = admin.url
+    admin.get_by_role("link", name="Upload").click()
+    admin.wait_for_load_state()
+    admin.get_by_label("Choose files").set_input_files(tmp_path / "bonus.md")
+    expect(admin.locator("#progress")).to_contain_text("Queued")
+    world.settle()
+    expect(admin.locator("#progress")).to_contain_text("Ready")
+    search(employee, "yearly bonus")
+    expect(employee.locator("main")).to_contain_text("Nothing matches well")
+
+    admin.goto(collection)
+    admin.get_by_label("Or one user").fill("ann")
+    click(admin, "Give access")
+
+    search(employee, "yearly bonus")
+    expect(employee.locator("mark").first).to_have_text("yearly bonus")
+    search(employee, "When is the yearly bonus paid?", "Ask")
+    employee.locator(".prose a.cite").first.wait_for()
+    thread = employee.url
+    employee.locator(".prose a.cite").first.click()
+    expect(employee.locator(":target")).to_contain_text("paid in May")
+    document = employee.url
+
+    click(admin, "Revoke ann")
+
+    employee.go_back()
+    assert employee.url == thread
+    expect(employee.locator("main")).to_contain_text("This answer is withheld")
+    assert "May" not in employee.locator("main").inner_text()
+    assert "Bonus plan" not in employee.content()
+    search(employee, "yearly bonus")
+    expect(employee.locator("main")).to_contain_text("Nothing matches well")
+    assert employee.goto(document).status == 404
+
+
+@pytest.mark.parametrize(
+    "title", ["<script>", "=1+1", '"><img src=x onerror=alert(1)><script>alert(1)</script>']
+)
+def test_a_title_stays_text_on_every_page_and_in_the_export(world, visit, handbook, title):
+    page = visit("root", world.password)
+    page.goto("/documents/new")
+    page.get_by_label("Title").fill(title)
+    page.get_by_label("Text").fill(f"The walrus policy says {title} and ![chart](/pixel.png).")
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator("#preview")).to_contain_text(title)
+    click(page, "Save")
+    document = urlsplit(page.url).path
+    world.settle()
+
+    search(page, "walrus policy", "Ask")
+    expect(page.locator(".sources")).to_contain_text(title)
+    search(page, title)
+    for path in (
+        document,
+        f"{document}/graph",
+        "/documents",
+        "/?q=walrus",
+        "/admin/access?title=" + title[1:3],
+        "/admin/audit",
+    ):
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text(title)
+        assert page.locator("main :is(script, img)").count() == 0
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+
+    with download.value.path().open(encoding="utf-8-sig") as exported:
+        queries = [row["query"] for row in csv.DictReader(exported)]
+    assert (f"'{title}" if title == "=1+1" else title) in queries
+
+
+def test_a_dropped_folder_shows_each_file_and_a_failure_can_be_retried(world, visit, handbook, tmp_path):
+    (tmp_path / "hr/2027").mkdir(parents=True)
+    for name, content in {
+        "2027/年假.txt": "Ten days.",
+        "broken.pdf": "%PDF-1.7 nothing",
+        ".DS_Store": "x",
+    }.items():
+        (tmp_path / "hr" / name).write_text(content)
+    page = visit("root", world.password)
+    page.goto("/documents/upload")
+    box = page.locator("#drop").bounding_box()
+    dragged = {"items": [], "files": [str(tmp_path / "hr")], "dragOperationsMask": 1}
+    devtools = page.context.new_cdp_session(page)
+
+    for step in ("dragEnter", "dragOver", "drop"):
+        devtools.send(
+            "Input.dispatchDragEvent", {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged}
+        )
+
+    expect(page.locator("#progress .queued")).to_have_count(2)
+    world.settle()
+    expect(page.locator("#progress output")).to_have_text("2 / 2")
+    expect(page.get_by_role("listitem").filter(has_text="hr/2027/年假.txt")).to_contain_text("Ready")
+    broken = page.get_by_role("listitem").filter(has_text="hr/broken.pdf")
+    expect(broken).to_contain_text("Failed")
+    broken.get_by_role("button", name="Try again").click()
+    expect(broken).to_contain_text("Queued")
+    page.goto("/documents")
+    world.settle()
+    expect(page.locator("tbody .failed")).to_be_visible()
+
+
+def test_a_models_answer_is_sanitised_and_can_be_reported(world, visit, ann, handbook, llm, server):
+    world.document(handbook, "Leave", "Annual leave is ten days.")
+    llm.says(
+        "**Ten** days [1]. ![x](/pixel.png) <img src=/pixel.png onerror=alert(1)> [more](javascript:alert(1))"
+    )
+    page = visit("ann")
+
+    search(page, "How long is annual leave?", "Ask")
+    page.get_by_text("This was wrong").click()
+    page.get_by_label("What was wrong or missing?").fill("It is twelve.")
+    page.get_by_role("button", name="Send").click()
+
+    expect(page.locator("main")).to_contain_text("Thank you")
+    expect(page.locator(".assistant strong")).to_have_text("Ten")
+    assert page.locator("main :is(img, [href^=javascript])").count() == 0
+    assert world.admin.get("/feedback")["results"][0]["comment"] == "It is twelve."
+    page.get_by_label("Question").fill("And annual leave next year?")
+    page.keyboard.press("Enter")
+    expect(page.locator(".sources")).to_have_count(2)
+    assert len(ann.get("/threads")["results"]) == 1
+
+
+def test_an_answer_streams_and_a_revocation_takes_it_off_the_screen(world, visit, ann, llm, monkeypatch):
+    pay = world.collection("Pay", grants=[grant(user="ann")])
+    world.document(pay, "Bonus", "The bonus is paid in May.")
+    go_on = Event()
+
+    def stream(*_arguments, **_options):
+        yield "It is paid in May"
+        go_on.wait(PATIENCE_MS / 1000)
+        yield ", and doubled."
+
+    monkeypatch.setattr(ChatModel, "stream", stream)
+    page = visit("ann")
+
+    search(page, "When is the bonus paid?", "Ask")
+    expect(page.locator(".assistant")).to_have_text("It is paid in May")
+    world.admin.put(f"/collections/{pay}/grants", grants=[])
+    go_on.set()
+
+    expect(page.locator("main")).to_contain_text("Access to a source changed")
+    assert "May" not in page.locator("main").inner_text()
+
+
+def test_a_link_opens_a_long_document_at_its_passage(world, visit, ann, handbook, monkeypatch):
+    monkeypatch.setattr("knowgate.web.pages.document.PASSAGES_PER_PAGE", 2)
+    world.document(
+        handbook, "Long", "".join(f"# Part {n}\n\nText {n}.\n\n" for n in range(4)) + "# End\n\nA walrus."
+    )
+    page = visit("ann")
+
+    page.goto(ann.search("walrus")[0]["passage"]["url"])
+
+    expect(page.locator(":target")).to_contain_text("A walrus.")
+
+
+def test_a_phone_in_chinese_reaches_the_pages_through_the_menu(world, visit, handbook):
+    world.document(handbook, "A" * 200, "Text.")
+    page = visit("root", world.password, locale="zh-CN", viewport={"width": 360, "height": 700})
+
+    for name in ("文档", "仪表盘", "权限查询", "审计日志"):
+        page.get_by_role("button", name="菜单").click()
+        page.locator("#side").get_by_role("link", name=name, exact=True).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(name)
+        page.wait_for_load_state()
+        assert page.evaluate("() => document.documentElement.scrollWidth") == 360
+
+
+def test_the_api_reference_works_under_the_policy(world, visit):
+    page = visit("root", world.password)
+
+    response = page.goto("/api/v1/docs")
+    page.get_by_text("Search Passages").click()
+
+    assert "script-src 'self'" in response.headers["content-security-policy"]
+    expect(page.get_by_role("button", name="Try it out")).to_be_visible()
