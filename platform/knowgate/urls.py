@@ -14,3 +14,4 @@ urlpatterns = [
 ]
 
 handler404 = "knowgate.web.problems.not_found"
+handler500 = "knowgate.web.problems.server_error"

@@ -80,4 +80,5 @@ def furnished(world, ann, settings, tmp_path):
         if route.name not in OPEN_ROUTES
     }
     addresses["intent"] = addresses["intent"].replace("default", "hr")
+    addresses["user_erase"] = f"/admin/users/{world.user('leaver').id}/erase"
     return SimpleNamespace(addresses=addresses, **values)

@@ -38,9 +38,31 @@ def test_saving_a_stale_page_asks_first_and_keeps_what_was_typed(world, admin, h
 
     shown = admin.post(f"{page}/edit", 400, **opened | {"text": "My long edit."})
 
-    assert "Someone changed this document" in shown
+    assert "Someone changed this" in shown
     assert "My long edit." in shown
     assert world.admin.get(page)["sensitivity"] == "restricted"
+
+
+def test_a_stale_page_does_not_bring_back_a_role_that_was_taken_away(world, admin):
+    world.role("hr")
+    hui = world.user("hui", "hr")
+    opened = admin.fields(f"/admin/users/{hui.id}")
+    world.admin.patch(f"/users/{hui.id}", roles=[])
+
+    admin.post(f"/admin/users/{hui.id}", 400, **opened | {"display_name": "Chen Hui"})
+
+    assert hui.actor.role_names == ("everyone",)
+
+
+def test_a_person_takes_their_data_and_an_admin_sets_retention_and_erases_them(world, admin, ann):
+    ann.post("/memories", text="I cycle to work.")
+    assert "I cycle to work." in Visitor(ann).read("/account/export")
+
+    admin.submit("/admin/retention", thread_days=30)
+    admin.post(f"/admin/users/{ann.id}/erase")
+
+    assert admin.fields("/admin/retention")["thread_days"] == ["30"]
+    assert [user["username"] for user in world.admin.get("/users")["results"]] == ["root"]
 
 
 def test_a_writer_without_unmask_neither_sees_nor_overwrites_masked_values(world, admin, ann):

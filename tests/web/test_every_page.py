@@ -87,7 +87,7 @@ def test_junk_in_any_field_is_no_server_error(furnished, admin, junk):
     for address in furnished.addresses.values():
         assert admin.client.get(address, dict.fromkeys(queries.split(), junk)).status_code < 500, address
     for address in furnished.addresses.values():
-        fields = {} if address.endswith((".csv", "/file")) else admin.fields(address)
+        fields = {} if address.endswith((".csv", "/file", "/export")) else admin.fields(address)
         for name in fields or ("user", "message", "documents", "q"):
             assert admin.client.post(address, fields | {name: junk}).status_code < 500, (address, name)
 
@@ -128,6 +128,14 @@ def test_lists_make_the_same_queries_for_any_number_of_rows(world, furnished, ad
     counts()
 
     assert counts() == few
+
+
+def test_an_unknown_address_and_a_failure_get_pages_of_their_own(admin, monkeypatch):
+    monkeypatch.setattr("knowgate.web.pages.documents.page_of", lambda *_: 1 / 0)
+    admin.client.raise_request_exception = False
+
+    assert "Go to search" in admin.read("/no/such/page", 404)
+    assert "The server's log has the cause." in admin.read("/documents", 500)
 
 
 def test_the_api_runs_none_of_the_pages_middleware(world, admin):

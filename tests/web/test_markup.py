@@ -25,6 +25,10 @@ def test_text_runs_nothing_and_loads_nothing(text):
     assert not re.search("script|img|src|href|style|onerror", tags)
 
 
+def test_a_wrapped_line_goes_on_and_a_short_one_ends():
+    assert as_html(f"{'word ' * 15}\nend.\nAnn").endswith("word end.<br>Ann</p>\n")
+
+
 def test_only_known_citations_outside_code_become_links():
     html = as_html("Yes [1][2], not `a[1]`.", citations={1: "/documents/x#passage-3"})
 

@@ -1,12 +1,14 @@
 """The base of every form. A form parses and labels; the service behind it decides."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
 from django import forms
 from django.db.models import QuerySet
+from django.http import QueryDict
 from django.urls import reverse
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 from pydantic import ValidationError
 
@@ -41,6 +43,10 @@ class Form(forms.Form):
         first = [] if blank is None else [("", blank)]
         cast(forms.ChoiceField, self.fields[field]).choices = first + [(str(v), text) for v, text in options]
 
+    def ask_for_one(self, field: str, options: Sequence[tuple[Any, Any]]) -> None:
+        """Of several, none is preselected: the first in the alphabet is rarely the one that is meant."""
+        self.offer(field, options, _("Choose…") if len(options) > 1 else None)
+
     def drop(self, *fields: str) -> None:
         for field in fields:
             del self.fields[field]
@@ -63,7 +69,7 @@ class Form(forms.Form):
     @property
     def changes(self) -> dict[str, Any]:
         """Only what was edited, so that a masked value on the page never overwrites the real one."""
-        return {name: self.cleaned_data[name] for name in self.changed_data}
+        return {name: value for name, value in self.cleaned_data.items() if name in self.changed_data}
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:
@@ -78,6 +84,26 @@ class Form(forms.Form):
                 )
         except ServiceError as error:
             self.add_error(None, in_words(error.code, error.detail))
+
+
+class EditForm(Form):
+    """Asks before a page that has been open for a while undoes what someone else changed meanwhile."""
+
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, request: Request, initial: dict[str, Any]) -> None:
+        state = salted_hmac("form", repr(sorted(initial.items())), algorithm="sha256").hexdigest()
+        super().__init__(request, initial | {"seen": state})
+
+    def clean(self) -> dict[str, Any]:
+        state = self.initial["seen"]
+        if self.cleaned_data.pop("seen", "") not in ("", state):
+            self.data = cast(QueryDict, self.data).copy()
+            self.data["seen"] = state
+            raise forms.ValidationError(
+                _("Someone changed this while you were editing. Saving again overwrites that.")
+            )
+        return self.cleaned_data
 
 
 class Filters(Form):

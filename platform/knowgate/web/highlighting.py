@@ -8,8 +8,11 @@ from inference.sentences import sentence_spans
 from knowledge.index.analyzer import CJK, WORD, analyze
 
 EXCERPT_BYTES = 420
+# A line at least this long is taken to go on in the next.
+WRAPPED_LINE = 60
 
 _TOKEN = re.compile(rf"([{CJK}]+)|{WORD}")
+_WRAP = re.compile(rf"^([^|\n].{{{WRAPPED_LINE},}})\n(?![\n|#>*-]|\d+[.)] )", re.MULTILINE)
 _HAN = re.compile(f"[{CJK}]")
 
 
@@ -51,6 +54,7 @@ def excerpt(text: str, terms: Collection[str]) -> str:
     # Bytes, because a Chinese character says about as much as three letters.
     if len(text.encode()) <= EXCERPT_BYTES:
         return text
+    text = _WRAP.sub(r"\1 ", text)
     units = _units(text)
     best = max(units, key=lambda unit: len(set(analyze(text[slice(*unit)])).intersection(terms)))
     start, end = best

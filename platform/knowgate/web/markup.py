@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from html import escape
+from itertools import takewhile
 from typing import Any
 
 import nh3
@@ -10,7 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from knowgate.web.highlighting import highlighted
+from knowgate.web.highlighting import WRAPPED_LINE, highlighted
 
 _CITATION = re.compile(r"\[(\d{1,6})\]")
 _TAGS = {
@@ -27,6 +28,12 @@ def _text(_renderer: Any, tokens: Sequence[Token], index: int, _options: Any, en
     # Parsers write a line break inside a table cell as <br>.
     lines = tokens[index].content.split("<br>")
     return _CITATION.sub(cite, "<br>".join(highlighted(line, env["terms"]) for line in lines))
+
+
+def _line_end(_renderer: Any, tokens: Sequence[Token], index: int, *_rest: Any) -> str:
+    """After a long line it is only where the author's editor wrapped. After a short one it is meant."""
+    line = takewhile(lambda token: token.type != "softbreak", (tokens[at] for at in reversed(range(index))))
+    return " " if sum(len(token.content.encode()) for token in line) >= WRAPPED_LINE else "<br>"
 
 
 def _image(_renderer: Any, tokens: Sequence[Token], index: int, *_rest: Any) -> str:
@@ -47,8 +54,9 @@ def _attribute(_tag: str, name: str, value: str) -> str | None:
 
 
 # Without references, so that a text cannot point a citation's number somewhere else.
-_markdown = MarkdownIt("js-default", {"breaks": True}).disable("reference")
+_markdown = MarkdownIt("js-default").disable("reference")
 _markdown.add_render_rule("text", _text)
+_markdown.add_render_rule("softbreak", _line_end)
 _markdown.add_render_rule("image", _image)
 _markdown.add_render_rule("heading_open", _heading)
 _markdown.add_render_rule("heading_close", _heading)

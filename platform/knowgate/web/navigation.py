@@ -61,6 +61,7 @@ TABS: dict[str, list[tuple[str, Any]]] = {
         ("roles", _("Roles")),
         ("all_keys", _("API keys")),
         ("provider", _("Single sign-on")),
+        ("retention", _("Retention")),
     ],
     "templates": [
         ("templates", _("Templates")),

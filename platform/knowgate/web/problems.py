@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.utils import translation
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -76,6 +77,13 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     with translation.override(translation.get_language_from_request(request)):
         return refusal(request, NotFound("page"))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Without the request, and so without the side bar: the database may be what failed."""
+    with translation.override(translation.get_language_from_request(request)):
+        context = {"title": _("That did not work"), "detail": _("The server's log has the cause.")}
+        return HttpResponse(render_to_string("web/problem.html", context), status=500)
 
 
 def bad_form(errors: dict[str, list[str]]) -> Invalid:

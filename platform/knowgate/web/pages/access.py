@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from accounts.actor import actor_for_user
 from accounts.levels import Capability, Sensitivity
 from accounts.users import user_get, user_named
-from knowgate.web.forms import Filters, Form, LabelField, UserField
+from knowgate.web.forms import EditForm, Filters, Form, LabelField, UserField
 from knowgate.web.pages import grants
 from knowgate.web.pages.document import frame
 from knowgate.web.paging import page_of
@@ -34,7 +34,7 @@ class PersonForm(Filters):
     user = UserField(label=_("Username or email"), required=False)
 
 
-class ProtectionForm(Form):
+class ProtectionForm(EditForm):
     sensitivity = LabelField()
     inherit_access = forms.BooleanField(label=_("Inherit the collection's grants"), required=False)
 

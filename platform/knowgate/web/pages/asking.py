@@ -19,7 +19,7 @@ from context.answering import Answer, answer_create, answer_stream
 from context.request import ContextRequest
 from knowgate.web.markup import as_html
 from knowgate.web.pages.search import SearchForm
-from knowgate.web.pages.threads import Cited, Said
+from knowgate.web.pages.threads import Cited, Said, readable_project
 from knowgate.web.problems import in_words
 from knowgate.web.responses import show
 from knowgate.web.stack import Request
@@ -39,7 +39,9 @@ class QuestionForm(SearchForm):
 
 def ask(request: Request) -> HttpResponse:
     """A new conversation. A posted question is asked at once; one in the address only fills the box."""
-    return show(request, "thread", asked=SearchForm(request).filled, at_once=request.method == "POST")
+    asked = SearchForm(request).filled
+    project = readable_project(request.actor, asked.get("project"))
+    return show(request, "thread", asked=asked, project=project, at_once=request.method == "POST")
 
 
 @require_POST

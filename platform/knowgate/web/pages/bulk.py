@@ -38,7 +38,7 @@ class MoveForm(Form):
     collection = forms.ChoiceField(label=_("Collection"))
 
     def fit(self, actor: Actor) -> None:
-        self.offer("collection", writable_collections(actor))
+        self.ask_for_one("collection", writable_collections(actor))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from accounts.levels import Capability, label_of
-from knowgate.web.forms import Form, LabelField, TextField
+from knowgate.web.forms import EditForm, LabelField, TextField
 from knowgate.web.pages import grants
 from knowgate.web.paging import page_of
 from knowgate.web.responses import done, show
@@ -22,7 +22,7 @@ from knowledge.documents.reading import document_list
 from knowledge.models import Collection, Need
 
 
-class CollectionForm(Form):
+class CollectionForm(EditForm):
     name = forms.CharField(label=_("Name"), max_length=254)
     description = TextField(label=_("Description"), required=False, max_length=2000)
     sensitivity = LabelField(help_text=_("The label of new documents that are given none."))

@@ -27,7 +27,7 @@ class FaqImportForm(ImportForm):
     collection = forms.ChoiceField(label=_("Collection"))
 
     def fit(self, actor: Actor) -> None:
-        self.offer("collection", writable_collections(actor))
+        self.ask_for_one("collection", writable_collections(actor))
 
 
 def faqs(request: Request) -> HttpResponse:

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.actor import Actor
 from accounts.levels import Capability, label_of
-from knowgate.web.forms import Checkboxes, Form, LabelField, TextField, by_name
+from knowgate.web.forms import Checkboxes, EditForm, Form, LabelField, TextField, by_name
 from knowgate.web.pages import grants
 from knowgate.web.paging import page_of
 from knowgate.web.responses import done, show
@@ -24,7 +24,7 @@ from knowledge.collections import collection_list
 from knowledge.models import Need, Project
 
 
-class ProjectForm(Form):
+class ProjectForm(EditForm):
     name = forms.CharField(label=_("Name"), max_length=254)
     phase = forms.CharField(label=_("Phase"), required=False, max_length=254)
     objective = TextField(label=_("Objective"), required=False, max_length=projects.MAX_ENTRY_CHARACTERS)
@@ -105,7 +105,7 @@ def edit(request: Request, project_id: UUID) -> HttpResponse:
         collection_list(actor=actor).filter(id__in=project.collections.all()).values_list("id", flat=True)
     )
     form = ProjectForm(
-        request, _brief(actor, project, readable=writes) | {"collections": list(map(str, chosen))}
+        request, _brief(actor, project, readable=writes) | {"collections": sorted(map(str, chosen))}
     )
     if not writes:
         form.drop("name", "phase", "objective", "collections")

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from accounts import roles
 from accounts.levels import Capability, label_of
-from knowgate.web.forms import Checkboxes, Form, LabelField
+from knowgate.web.forms import Checkboxes, EditForm, LabelField
 from knowgate.web.paging import page_of
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
@@ -26,7 +26,7 @@ _CAPABILITIES = {
 }
 
 
-class RoleForm(Form):
+class RoleForm(EditForm):
     name = forms.CharField(label=_("Name"), max_length=254)
     clearance = LabelField(label=_("Clearance"), help_text=_("The highest label that its members may read."))
     capabilities = Checkboxes(label=_("Capabilities"), choices=list(_CAPABILITIES.items()))

@@ -76,4 +76,5 @@ def search_settings(request: Request) -> HttpResponse:
         with form.showing_refusals():
             search_settings_update(actor=request.actor, changes=SearchSettingsChanges(**form.changes))
             return done(request, _("Saved."), "search_settings")
-    return show(request, "search_settings", form=form, model=current.embedding_model)
+    lead = _("The embedding model is %(model)s.") % {"model": current.embedding_model}
+    return show(request, "settings", form=form, title=_("Search settings"), lead=lead)

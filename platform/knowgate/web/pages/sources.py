@@ -36,7 +36,7 @@ class SourceForm(ScheduleForm):
     collection = forms.ChoiceField(label=_("Collection"))
 
     def fit(self, actor: Actor) -> None:
-        self.offer("collection", by_name(Collection.objects.permitted_to(actor, Need.MANAGE)))
+        self.ask_for_one("collection", by_name(Collection.objects.permitted_to(actor, Need.MANAGE)))
 
 
 def index(request: Request) -> HttpResponse:

@@ -20,7 +20,7 @@ from knowgate.web.markup import as_html
 from knowgate.web.paging import page_of, whole_number
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
-from knowledge.models import Document
+from knowledge.models import Document, Project
 from memory import threads
 
 MESSAGES_PER_PAGE = 100
@@ -72,6 +72,10 @@ def _citations(actor: Actor, thread_id: UUID) -> dict[int, Cited]:
     return {c.n: Cited(c.n, c.title, c.url, labels[c.document]) for c in citations if c.document in labels}
 
 
+def readable_project(actor: Actor, project_id: UUID | None) -> Project | None:
+    return Project.objects.readable_by(actor).filter(id=project_id).first() if project_id else None
+
+
 def transcript(request: Request, thread_id: UUID) -> HttpResponse:
     actor = request.actor
     thread = threads.thread_get(actor=actor, thread_id=thread_id)
@@ -86,7 +90,13 @@ def transcript(request: Request, thread_id: UUID) -> HttpResponse:
         if message.content or message.withheld
     ]
     return show(
-        request, "thread", thread=thread, transcript=said, earlier=start, later=end < thread.message_count
+        request,
+        "thread",
+        thread=thread,
+        project=readable_project(actor, thread.project_id),
+        transcript=said,
+        earlier=start,
+        later=end < thread.message_count,
     )
 
 

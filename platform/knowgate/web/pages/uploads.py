@@ -36,7 +36,7 @@ class UploadForm(Form):
 
     def fit(self, actor: Actor) -> None:
         self.collections = writable_collections(actor)
-        self.offer("collection", self.collections, _("Choose…") if len(self.collections) > 1 else None)
+        self.ask_for_one("collection", self.collections)
 
 
 def upload(request: Request) -> HttpResponse:

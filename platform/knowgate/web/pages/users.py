@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from accounts import users
 from accounts.actor import Actor
 from accounts.models import Membership, Role, User
-from knowgate.web.forms import Checkboxes, Filters, Form, role_names
+from knowgate.web.forms import Checkboxes, EditForm, Filters, role_names
 from knowgate.web.pages.account import password_field
 from knowgate.web.paging import page_of
 from knowgate.web.responses import done, show
@@ -36,7 +36,7 @@ class UserFilterForm(Filters):
         self.offer("role", role_names(actor), _("Any role"))
 
 
-class UserForm(Form):
+class UserForm(EditForm):
     username = forms.CharField(
         label=_("Username"), max_length=254, widget=forms.TextInput({"autocomplete": "off"})
     )

@@ -7,14 +7,22 @@ from uuid import UUID
 from django import forms
 from django.http import HttpResponse
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from accounts.actor import Actor
 from accounts.errors import Conflict, Forbidden
 from accounts.levels import Capability
-from knowgate.web.forms import Checkboxes, DateField, Form, LabelField, TextField, UserField, role_names
+from knowgate.web.forms import (
+    Checkboxes,
+    DateField,
+    EditForm,
+    Form,
+    LabelField,
+    TextField,
+    UserField,
+    role_names,
+)
 from knowgate.web.markup import as_html
 from knowgate.web.pages.document import frame
 from knowgate.web.pages.documents import writable_collections
@@ -35,7 +43,7 @@ MAX_EDITED_CHARACTERS = 500_000
 class _Details(Form):
     title = forms.CharField(label=_("Title"), max_length=1000, help_text=_("For an FAQ, the question."))
     text = TextField(
-        20, label=_("Text"), max_length=MAX_EDITED_CHARACTERS, strip=False, help_text=_("Markdown works.")
+        16, label=_("Text"), max_length=MAX_EDITED_CHARACTERS, strip=False, help_text=_("Markdown works.")
     )
     type = forms.ChoiceField(label=_("Type"), choices=choices(TYPES))
     sensitivity = LabelField(_("As the collection"))
@@ -50,10 +58,10 @@ class NewTextForm(_Details):
     collection = forms.ChoiceField(label=_("Collection"))
 
     def fit(self, actor: Actor) -> None:
-        self.offer("collection", writable_collections(actor))
+        self.ask_for_one("collection", writable_collections(actor))
 
 
-class EditForm(_Details):
+class RevisionForm(_Details, EditForm):
     sensitivity = LabelField()
     file = forms.FileField(label=_("Upload a new version"), required=False)
     owner = UserField(label=_("Owner"), required=False)
@@ -61,11 +69,9 @@ class EditForm(_Details):
     pinned_for = Checkboxes(
         label=_("Pinned for"), help_text=_("A pinned policy goes into every context of these roles.")
     )
-    # What the page showed, so that saving it does not undo what someone else changed meanwhile.
-    seen = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def fit(self, actor: Actor) -> None:
-        if actor.can(Capability.ADMIN):
+        if actor.can(Capability.ADMIN) and self.initial["type"] == "policy":
             self.offer("pinned_for", role_names(actor))
         else:
             self.drop("pinned_for")
@@ -100,22 +106,16 @@ def _editable_text(actor: Actor, view: DocumentView) -> dict[str, str]:
 
 
 def _fields_of(view: DocumentView) -> dict[str, Any]:
-    values = view.model_dump(include=set(EditForm.base_fields))
-    values = {name: timezone.localdate(v) if isinstance(v, datetime) else v for name, v in values.items()}
-    return values | {"seen": salted_hmac("document", repr([view.version, values])).hexdigest()}
+    values = view.model_dump(include=set(RevisionForm.base_fields))
+    days = {name: timezone.localdate(value) for name, value in values.items() if isinstance(value, datetime)}
+    return values | days | {"version": view.version}
 
 
 def edit(request: Request, document_id: UUID) -> HttpResponse:
     actor = request.actor
     context = frame(actor, document_id)
     view = context["document"]
-    form = EditForm(request, _fields_of(view) | _editable_text(actor, view))
-    if form.is_valid() and "seen" in form.changed_data:
-        form.add_error(
-            None, _("Someone changed this document while you were editing. Saving again overwrites that.")
-        )
-        form.data = form.data.copy()
-        form.data["seen"] = form.initial["seen"]
+    form = RevisionForm(request, _fields_of(view) | _editable_text(actor, view))
     if form.is_valid():
         with form.showing_refusals():
             _save(actor, document_id, form)
@@ -123,7 +123,7 @@ def edit(request: Request, document_id: UUID) -> HttpResponse:
     return show(request, "document_edit", **context, form=form)
 
 
-def _save(actor: Actor, document_id: UUID, form: EditForm) -> None:
+def _save(actor: Actor, document_id: UUID, form: RevisionForm) -> None:
     edited = {name: None if value == "" else value for name, value in form.changes.items()}
     upload = edited.pop("file", None)
     if upload and "text" in edited:
