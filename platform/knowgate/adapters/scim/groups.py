@@ -75,10 +75,10 @@ def save(actor: Actor, group: ProvisionedGroup | None, resource: Resource) -> Pr
     listed = {member.value for member in sent.members or []}
     held = set(group.members.values_list("id", flat=True))
     for batch in _batches(held - listed):
-        group.members.remove(*batch)
+        group.members.remove(*group.members.filter(id__in=batch))
     # An id that names nobody here is passed over. To refuse it would hold up the removals that came with it.
     for batch in _batches(listed - held):
-        group.members.add(*users.rows(actor).filter(id__in=batch).values_list("id", flat=True))
+        group.members.add(*users.rows(actor).filter(id__in=batch))
     audit_change(actor=actor, action=action, target=group.id, name=group.name)
     follow_groups(actor.tenant_id, [*former_names, group.name, group.external_id])
     return group
