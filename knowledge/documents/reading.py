@@ -62,10 +62,10 @@ def version_list(*, actor: Actor, document_id: UUID) -> QuerySet[Version]:
 def version_of(actor: Actor, document: Document, number: int | None = None) -> Version:
     """A version of a readable document: the serving one by default. Others are for writers, unless pinned."""
     serving = document.serving_version
-    if number is None and serving is None:
-        raise Conflict("The document has no text yet. See its status.", code="not_ready")
     if serving and number in (None, serving.number):
         return serving
+    if number is None:
+        raise Conflict("The document has no text yet. See its status.", code="not_ready")
     version = document.versions.filter(number=number, sensitivity__lte=actor.clearance).first()
     if version is None or not (
         may(actor, Need.WRITE, document) or version.pins.filter(role__in=actor.role_ids)

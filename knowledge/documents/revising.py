@@ -80,7 +80,7 @@ def revise(actor: Actor, document: Document, data: DocumentFields, content: Cont
         version_save(document, version, content)
         document.latest_version = version
         request_build([version.id])
-    elif data.draft is False:
+    elif data.draft is False and document.latest_version_id:
         document.versions.filter(id=document.latest_version_id).update(held=False)
     edit.apply(document)
     if edit.values.keys() & {"title", "metadata"}:
@@ -183,6 +183,7 @@ def _add_version(actor: Actor, document_id: UUID, content: Content, changes: Doc
 def document_retry(*, actor: Actor, document_id: UUID) -> Document:
     with changing_knowledge(actor):
         document = access_document(actor, document_id, Need.WRITE)
+        assert document.latest_version_id
         failed = document.versions.filter(id=document.latest_version_id, status=Version.Status.FAILED)
         if not failed.update(status=Version.Status.QUEUED, error_code="", error_detail=""):
             raise Conflict("Only a failed document can be tried again.", code="not_failed")

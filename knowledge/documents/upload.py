@@ -64,8 +64,8 @@ class Intake:
         if data.collection not in self._collections:
             self._collections[data.collection] = access_collection(self.actor, data.collection)
         collection = self._collections[data.collection]
-        known = collection.documents.filter(external_id=data.external_id)[:1] if data.external_id else []
-        for document in known:
+        known = collection.documents.filter(external_id=data.external_id)
+        for document in known if data.external_id else known.none():
             if not may(self.actor, Need.WRITE, document):
                 # Only a writer learns that the id is taken.
                 self._require(Need.WRITE, collection)

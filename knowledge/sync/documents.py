@@ -119,6 +119,7 @@ class DocumentWriter:
     @transaction.atomic
     def narrow(self, entry: SourceFile, access: FolderAccess) -> None:
         """An archived document gains no reader: the access file that closed it may be gone too."""
+        assert entry.document_id
         document = Document.objects.get(id=entry.document_id)
         fields: dict[str, Any] = {}
         if access.sensitivity and access.sensitivity > document.sensitivity:
@@ -158,8 +159,8 @@ class DocumentWriter:
 
     def _external_id(self, entry: SourceFile) -> str:
         """The path, unless another source in the collection has a file there too."""
-        others = self.source.collection.documents.filter(external_id=entry.path).exclude(id=entry.document_id)
-        if not others.exists():
+        others = self.source.collection.documents.filter(external_id=entry.path)
+        if all(other == entry.document_id for other in others.values_list("id", flat=True)):
             return entry.path
         return f"{self.source.id}/{hashlib.sha256(entry.path.encode()).hexdigest()[:16]}"
 
