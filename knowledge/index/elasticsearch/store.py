@@ -194,7 +194,7 @@ class ElasticsearchStore:
                 sort="passage",
                 search_after=after,
                 stored_fields="_none_",
-                docvalue_fields=["document", "access_set"],
+                docvalue_fields=[{"field": "document"}, {"field": "access_set"}],
                 track_total_hits=False,
                 allow_partial_search_results=False,
             )["hits"]["hits"]
