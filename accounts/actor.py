@@ -51,6 +51,8 @@ def users_called(tenant_id: UUID, reference: object) -> QuerySet[User]:
     users = User.objects.filter(tenant=tenant_id)
     if user_id := as_uuid(reference):
         return users.filter(id=user_id)
+    if "\x00" in str(reference):  # No name has one, and PostgreSQL refuses to look for it.
+        return users.none()
     # Folded by the database on both sides, as the unique indexes are.
     name = Lower(Value(str(reference)))
     return users.alias(name=Lower("username"), address=Lower("email")).filter(
