@@ -44,7 +44,9 @@ def visit(chromium, server, world):
         )
         page.goto(f"/t/{world.slug}")
         expect(page.locator("#id_username")).to_be_focused()
-        page.keyboard.type(f"{username}\t{password}")
+        page.keyboard.insert_text(username)
+        page.keyboard.press("Tab")
+        page.keyboard.insert_text(password)
         with page.expect_navigation():
             page.keyboard.press("Enter")
         return page
