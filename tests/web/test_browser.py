@@ -38,10 +38,7 @@ def visit(chromium, server, world):
         page.on("pageerror", trouble.append)
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda said: "Content Security Policy" in said.text and trouble.append(said.text))
-        page.route(
-            lambda url: not url.startswith(server),
-            lambda route: (trouble.append(route.request.url), route.abort()),
-        )
+        page.on("request", lambda sent: sent.url.startswith((server, "data:")) or trouble.append(sent.url))
         page.goto(f"/t/{world.slug}")
         expect(page.locator("#id_username")).to_be_focused()
         page.keyboard.insert_text(username)
@@ -116,9 +113,7 @@ def test_upload_grant_find_ask_and_revoke(world, visit, ann, tmp_path):
     assert employee.goto(document).status == 404
 
 
-@pytest.mark.parametrize(
-    "title", ["<script>", "=1+1", '"><img src=x onerror=alert(1)><script>alert(1)</script>']
-)
+@pytest.mark.parametrize("title", ['<script>alert(1)</script>"><img src=x onerror=alert(1)>', "=1+1"])
 def test_a_title_stays_text_on_every_page_and_in_the_export(world, visit, handbook, title):
     page = visit("root", world.password)
     page.goto("/documents/new")
@@ -129,6 +124,7 @@ def test_a_title_stays_text_on_every_page_and_in_the_export(world, visit, handbo
     click(page, "Save")
     document = urlsplit(page.url).path
     world.settle()
+    expect(page.locator("#passage-0")).to_contain_text(title)
 
     search(page, "walrus policy", "Ask")
     expect(page.locator(".sources")).to_contain_text(title)

@@ -4,6 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from knowgate.web.pages import bulk, document
+from knowledge.models import Pin
 from tests.web.visitor import Visitor
 from tests.world import Api, grant
 
@@ -25,6 +26,10 @@ def test_a_policy_is_written_edited_and_restored_in_place(world, admin, ann, han
     world.settle()
     assert "Twenty days" in Visitor(ann).read(page)
     assert world.admin.get(page)["valid_until"] is None
+
+    assert [pin.version.number for pin in Pin.objects.all()] == [1]
+    admin.submit(f"{page}/edit", pin_again="on")
+    assert [pin.version.number for pin in Pin.objects.all()] == [2]
 
     admin.post(f"{page}/versions/1/restore")
     world.settle()

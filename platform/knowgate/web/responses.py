@@ -6,7 +6,10 @@ from django.contrib import messages
 from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.functional import Promise
 from django.utils.http import url_has_allowed_host_and_scheme
+
+Text = str | Promise
 
 
 def own_address(request: HttpRequest, address: str | None) -> str | None:
@@ -22,13 +25,13 @@ def show(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
     return render(request, f"web/{template}.html", context, status=400 if refused else 200)
 
 
-def done(request: HttpRequest, message: str, to: str, *arguments: object) -> HttpResponse:
+def done(request: HttpRequest, message: Text, to: str, *arguments: object) -> HttpResponse:
     """The message travels in a cookie, so it must hold no document's text or title."""
-    messages.success(request, message)
+    messages.success(request, str(message))
     return redirect(to, *arguments)
 
 
-def back(request: HttpRequest, message: str, otherwise: str, *arguments: object) -> HttpResponse:
+def back(request: HttpRequest, message: Text, otherwise: str, *arguments: object) -> HttpResponse:
     """To the page that the button was on, with its filters."""
     if referer := own_address(request, request.headers.get("Referer")):
         return done(request, message, referer)

@@ -102,6 +102,7 @@ OBSTACLES = {
 }
 
 LABELS = ("public", "internal", "confidential", "restricted")
+UNFINISHED = ("queued", "processing")
 TYPES = ("document", "policy", "faq")
 
 

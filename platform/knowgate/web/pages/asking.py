@@ -55,16 +55,16 @@ def answer(request: Request) -> HttpResponseBase:
     if not request.htmx:
         answer_create(actor=actor, request=asked)
         return redirect("thread", thread)
-    events = _events(request, thread, answer_stream(actor=actor, request=asked), translation.get_language())
+    events = _events(request, thread, answer_stream(actor=actor, request=asked))
     lines = (json.dumps(event) + "\n" for event in events)
     return StreamingHttpResponse(
         lines, content_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"}
     )
 
 
-def _events(
-    request: Request, thread: UUID, pieces: Iterator[str | Answer], language: str
-) -> Iterator[dict[str, Any]]:
+def _events(request: Request, thread: UUID, pieces: Iterator[str | Answer]) -> Iterator[dict[str, Any]]:
+    # This runs after the view has returned, when its language is no longer active.
+    language = translation.get_language_from_request(request)
     yield {"thread": str(thread), "url": reverse("thread", args=[thread])}
     text, last_event = "", 0.0
     try:

@@ -91,7 +91,7 @@ def _chosen(request: Request) -> list[Document]:
     if "everything" in request.POST:
         rows = DocumentFilterForm(request).documents(request.actor)
     else:
-        rows = document_list(actor=request.actor).filter(uuid__in=ids - {None})
+        rows = document_list(actor=request.actor).filter(uuid__in=[given for given in ids if given])
     documents = list(rows.order_by("-id")[: MAX_LIST_ITEMS + 1])
     if len(documents) > MAX_LIST_ITEMS:
         message = _(

@@ -15,6 +15,7 @@ from knowgate.web.markup import as_html
 from knowgate.web.paging import page_of, whole_number
 from knowgate.web.responses import back, done, show
 from knowgate.web.stack import Request
+from knowgate.web.vocabulary import UNFINISHED
 from knowledge.collections import collection_list
 from knowledge.documents import reading, revising
 from knowledge.documents.passages import document_passages, masked_values
@@ -72,6 +73,9 @@ def _shown(passages: list[ServedPassage], query: str) -> list[Shown]:
 def read(request: Request, document_id: UUID) -> HttpResponse:
     context = frame(request.actor, document_id)
     view, number = context["document"], whole_number(request, "version")
+    if request.htmx and view.status in UNFINISHED:
+        # The page is waiting for the new text. Sending the old one again would log a read each time.
+        return HttpResponse(status=204)
     first = (whole_number(request, "passage") or 0) // PASSAGES_PER_PAGE * PASSAGES_PER_PAGE
     if view.permission and not view.serving_version and view.status == "ready":
         number = number or view.version

@@ -13,7 +13,7 @@ from knowgate.web.forms import Filters, LabelField, by_name
 from knowgate.web.paging import page_of
 from knowgate.web.responses import show
 from knowgate.web.stack import Request
-from knowgate.web.vocabulary import TYPES, choices
+from knowgate.web.vocabulary import TYPES, UNFINISHED, choices
 from knowledge.collections import collection_list
 from knowledge.documents.inputs import DocumentFilters
 from knowledge.documents.reading import document_list
@@ -64,7 +64,7 @@ def index(request: Request) -> HttpResponse:
         form=form,
         page=page,
         rows=[(view, form.collections.get(view.collection, "")) for view in views],
-        pending=[view.id for view in views if view.status in ("queued", "processing")],
+        pending=[view.id for view in views if view.status in UNFINISHED],
         may_add=bool(writable_collections(actor)),
         may_change=actor.can(Capability.ADMIN) or any(view.permission != Need.READ for view in views),
     )

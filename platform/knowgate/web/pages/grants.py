@@ -15,7 +15,7 @@ from accounts.errors import NotFound
 from accounts.levels import Capability
 from accounts.models import Role
 from knowgate.web.forms import Form, UserField, role_names
-from knowgate.web.responses import back, done
+from knowgate.web.responses import Text, back, done
 from knowgate.web.stack import Request
 from knowgate.web.vocabulary import choices
 from knowledge.access import checks, grants
@@ -84,7 +84,7 @@ def _target(actor: Actor, kind: str, target_id: UUID) -> Guarded:
     return _FINDERS[kind](actor, target_id, None)
 
 
-def _after(request: Request, target: Guarded, message: str) -> HttpResponse:
+def _after(request: Request, target: Guarded, message: Text) -> HttpResponse:
     """Someone who gave up their own grant has no page to go back to."""
     listed_at = f"{kind_of(target)}s"
     return (

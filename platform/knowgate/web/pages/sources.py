@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from accounts.actor import Actor
 from knowgate.web.forms import Form, by_name
 from knowgate.web.paging import page_of
-from knowgate.web.responses import back, done, show
+from knowgate.web.responses import Text, back, done, show
 from knowgate.web.stack import Request
 from knowledge.models import Collection, Need
 from knowledge.sync import sources
@@ -50,6 +50,7 @@ def create(request: Request) -> HttpResponse:
         with form.showing_refusals():
             source = sources.source_create(actor=request.actor, data=sources.NewSource(**form.filled))
             return done(request, _("A sync is queued."), "source", source.id)
+    lead: Text
     if roots := allowed_roots(request.actor):
         lead = _("The location must lie under %(roots)s.") % {"roots": ", ".join(roots)}
     else:

@@ -53,7 +53,7 @@ def upload(request: Request) -> HttpResponse:
 
 
 def status(request: Request) -> HttpResponse:
-    ids = {as_uuid(given) for given in request.GET.getlist("id")[:PAGE_SIZE]} - {None}
+    ids = list(filter(None, map(as_uuid, request.GET.getlist("id")[:PAGE_SIZE])))
     documents = list(document_list(actor=request.actor).filter(uuid__in=ids))
     return JsonResponse({str(view.id): _status(view) for view in document_views(request.actor, documents)})
 

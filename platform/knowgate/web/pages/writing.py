@@ -69,12 +69,18 @@ class RevisionForm(_Details, EditForm):
     pinned_for = Checkboxes(
         label=_("Pinned for"), help_text=_("A pinned policy goes into every context of these roles.")
     )
+    pin_again = forms.BooleanField(
+        label=_("Pin the version in use now"),
+        required=False,
+        help_text=_("A pin stays on its version until you move it."),
+    )
 
     def fit(self, actor: Actor) -> None:
-        if actor.can(Capability.ADMIN) and self.initial["type"] == "policy":
-            self.offer("pinned_for", role_names(actor))
-        else:
-            self.drop("pinned_for")
+        self.offer("pinned_for", role_names(actor))
+        if not actor.can(Capability.ADMIN) or self.initial["type"] != "policy":
+            self.drop("pinned_for", "pin_again")
+        elif not self.initial["pinned_for"]:
+            self.drop("pin_again")
         if "text" not in self.initial:
             self.drop("text")
 
@@ -126,6 +132,8 @@ def edit(request: Request, document_id: UUID) -> HttpResponse:
 def _save(actor: Actor, document_id: UUID, form: RevisionForm) -> None:
     edited = {name: None if value == "" else value for name, value in form.changes.items()}
     upload = edited.pop("file", None)
+    if edited.pop("pin_again", False):
+        edited["pinned_for"] = form.cleaned_data["pinned_for"]
     if upload and "text" in edited:
         raise Conflict(str(_("Either edit the text or upload a file.")), code="text_and_file")
     if upload or "text" in edited:

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def enabled_provider(slug: str) -> QuerySet[IdentityProvider]:
-    return IdentityProvider.objects.filter(tenant__slug=slug, enabled=True)
+    return IdentityProvider.objects.filter(tenant__slug=slug, tenant__listed=True, enabled=True)
 
 
 class TenantProviders(DefaultSocialAccountAdapter):
