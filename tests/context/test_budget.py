@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from accounts.errors import Invalid
@@ -62,11 +62,16 @@ def test_the_budget_holds_for_any_text(world, ann, handbook, build):
             handbook, f"Leave {n} 🙂 <|endoftext|>", mixed, type="policy" if n % 2 else "faq"
         )
         ann.post("/memories", text=f"Note {n}: {mixed[:300]}")
+    ann.post("/memories", text=f"I prefer answers like {''.join(PIECES)}")
     world.admin.patch(f"/documents/{document}", pinned_for=["everyone"])
     grants = [{"role": "everyone", "permission": "read"}]
     project = world.admin.post("/projects", name="P", objective="".join(PIECES) * 5, grants=grants)["id"]
     seen = set()
 
+    # Between them these reach every section and every outcome, whatever else is drawn.
+    @example("Annual leave travel", [small_talk(2)], 8000, 0, {"caps": {}}, "🙂")
+    @example("Annual leave travel", [small_talk(40)], 900, 50, {"caps": {"memories": 0}}, "🙂")
+    @example("<|endoftext|>" * 60, [], 60, 0, {"caps": {}}, "🙂")
     @settings(max_examples=80)
     @given(spoken, st.lists(exchanges, max_size=10), st.integers(60, 3000), st.integers(0, 50), splits, texts)
     def check(query, history, max_tokens, reserve, split, skill):
