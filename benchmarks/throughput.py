@@ -141,8 +141,8 @@ def main() -> int:
         with serving(environment, arguments.workers) as port:
             if not arguments.key:
                 load(Client(port, key), corpus)
-            # Models load, and Java compiles its hot paths.
-            measure(port, key, "/api/v1/search", queries, 4, arguments.seconds)
+            # Every process loads its model and opens its connections, and Java compiles its hot paths.
+            measure(port, key, "/api/v1/search", queries, arguments.clients, arguments.seconds)
             for path in ("/api/v1/search", "/api/v1/context"):
                 for clients in (1, arguments.clients):
                     figures = measure(port, key, path, queries, clients, arguments.seconds)
