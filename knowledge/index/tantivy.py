@@ -39,6 +39,7 @@ class _Snapshot:
     searcher: tantivy.Searcher
     # As Tantivy's own statistics count them, deleted ones included.
     passages: int
+    private_counts: WeakKeyDictionary[Scope, tuple[int, dict[str, int]]]
 
 
 @contextmanager
@@ -137,8 +138,14 @@ class TantivyIndex:
     def _private_counts(
         self, snapshot: _Snapshot, scope: Scope, terms: Collection[str]
     ) -> tuple[int, dict[str, int]]:
-        holding = {term: self._count(snapshot, scope, _term(term)) for term in terms}
-        return self._count(snapshot, scope, Query.all_query()), holding
+        """A search asks twice, so the last query's counts are kept."""
+        passages, known = snapshot.private_counts.get(scope) or (
+            self._count(snapshot, scope, Query.all_query()),
+            {},
+        )
+        holding = {t: known[t] if t in known else self._count(snapshot, scope, _term(t)) for t in terms}
+        snapshot.private_counts[scope] = passages, holding
+        return passages, holding
 
     def _with_private_idf(
         self, snapshot: _Snapshot, scope: Scope, terms: Mapping[str, float]
@@ -177,7 +184,8 @@ class TantivyIndex:
             index = tantivy.Index.open(str(meta.parent))
             index.config_reader(reload_policy="manual")
             passages = sum(segment["max_doc"] for segment in json.loads(meta.read_bytes())["segments"])
-            snapshot = self._snapshots[tenant] = _Snapshot(stamp, index.searcher(), passages)
+            snapshot = _Snapshot(stamp, index.searcher(), passages, WeakKeyDictionary())
+            self._snapshots[tenant] = snapshot
         return snapshot
 
 

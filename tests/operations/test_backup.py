@@ -69,6 +69,7 @@ def test_a_backup_under_load_restores_to_the_same_answers(tmp_path, servers):
         ana_again = type(ana)(restored.port, ana.key)
         assert len(acknowledged) > len(before) > 0
         for document, content in before.items():
+            restored.wait_until_ready({"id": document})
             assert restored.client.get(f"/documents/{document}/file").content == content
         assert ana_again.titles("soup", legs=["bm25"]) == ["菜单"]
         for path in (f"/threads/{thread}/messages", "/memories", f"/documents/{menu['id']}/text"):

@@ -1,7 +1,7 @@
 """Each kind of damage is found, and what SQL can make again is mended."""
 
-import os
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -12,6 +12,7 @@ from django.core.management import CommandError
 
 from accounts.models import ChangeEvent, ReadEvent, Tenant
 from jobs.models import Job
+from knowgate.operations.verify.originals import check_originals
 from knowledge.index.contents import indexed_documents
 from knowledge.index.engines import graph_store, keyword_index
 from knowledge.models import Document, KnowledgeBase, Passage, PassageVector, Version, VersionText
@@ -90,20 +91,21 @@ def test_work_that_is_waiting_is_no_fault(world, menu):
     assert world.admin.titles("stew built", legs=["bm25"]) in (["Menu", "New"], ["New", "Menu"])
 
 
-def test_altered_and_missing_originals_are_named_and_strays_removed(world, menu):
+def test_altered_and_missing_originals_are_named_and_old_strays_removed(world, menu, monkeypatch):
     altered, missing = (world.admin.upload("a.txt", b"Text.", collection="Shelf")["id"] for _ in range(2))
     names = {str(v.document.uuid): v.file for v in Version.objects.exclude(file="")}
-    Path(default_storage.path(names[altered])).write_bytes(b"Toxt.")
-    default_storage.delete(names[missing])
+    for name in names.values():
+        default_storage.delete(name)
+    default_storage.save(names[altered], ContentFile(b"Toxt."))
     VersionText.objects.filter(version=menu.serving_version).update(text="Something else.")
-    stray, arriving = (default_storage.save(f"{world.tenant.id}/ab/x", ContentFile(b"x")) for _ in range(2))
-    os.utime(default_storage.path(stray), (0, 0))
+    stray = default_storage.save(f"{world.tenant.id}/ab/x", ContentFile(b"x"))
 
-    [check] = [c for c in verify_report(world, "--repair")["checks"] if c["check"] == "originals"]
+    [problem] = check_originals(world.tenant.id).problems
 
-    [problem] = check["problems"]
-    assert (set(problem["documents"]), problem["repairable"]) == ({altered, missing, str(menu.uuid)}, False)
-    assert (default_storage.exists(stray), default_storage.exists(arriving)) == (False, True)
+    assert (set(map(str, problem.documents)), problem.repair) == ({altered, missing, str(menu.uuid)}, None)
+    monkeypatch.setattr("knowgate.operations.verify.originals.STRAY_AFTER", timedelta(seconds=-5))
+    check_originals(world.tenant.id).problems[1].repair()
+    assert (default_storage.exists(stray), default_storage.exists(names[altered])) == (False, True)
 
 
 def test_the_probes_pass_and_leave_no_trace(world, menu):

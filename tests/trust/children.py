@@ -3,7 +3,9 @@
 import multiprocessing
 from contextlib import contextmanager
 
-from django.db import connections
+import pytest
+from django.conf import settings
+from django.db import connection, connections
 
 _forking = multiprocessing.get_context("fork")
 
@@ -11,6 +13,8 @@ _forking = multiprocessing.get_context("fork")
 @contextmanager
 def child(work):
     """Runs `work(report)` in a child. Yields the process, and the pipe on which its reports arrive."""
+    if settings.ELASTICSEARCH or settings.NEO4J or settings.BROKER_URL or connection.vendor != "sqlite":
+        pytest.skip("A fork would share its parent's connections to the servers.")
     connections.close_all()
     reports, sender = _forking.Pipe(duplex=False)
     process = _forking.Process(target=work, args=(sender.send,))

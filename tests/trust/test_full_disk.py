@@ -12,14 +12,12 @@ from random import Random
 
 import pytest
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import OperationalError
 
 from jobs.registry import DEFAULT_ATTEMPTS
 from jobs.worker import run_until_idle
 from tests.trust.children import all_reports, child
 from tests.trust.ledger import Ledger
-
-pytestmark = pytest.mark.skipif(connection.vendor != "sqlite", reason="the disk would be PostgreSQL's")
 
 
 @contextmanager
