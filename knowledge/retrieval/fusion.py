@@ -3,7 +3,7 @@
 A vote's weight follows the hit's score within its leg: ranks alone hide whether the first is far ahead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,6 +17,12 @@ KEYWORD_WEIGHT = 0.65
 # BM25 loses weight when even its best hit holds less of the query than this, as across languages.
 TRUSTED_COVERAGE = 0.5
 LEAST_TRUST = 0.05
+# A passage in another language than the query can win no keyword vote. Its dense vote alone counts this much.
+FOREIGN_WEIGHT = 0.8
+
+
+def _reciprocal(rank: int) -> float:
+    return (RRF_K + 1) / (RRF_K + rank)
 
 
 @dataclass(slots=True)
@@ -31,13 +37,16 @@ class Candidate:
 
     def vote(self, leg: Leg, rank: int, weight: float) -> None:
         self.ranks[leg] = rank
-        self.score += weight * (RRF_K + 1) / (RRF_K + rank)
+        self.score += weight * _reciprocal(rank)
 
 
 def fuse_text_legs(
-    keyword: Sequence[Hit], dense: Sequence[Hit], coverage: float, depth: int
+    keyword: Sequence[Hit], dense: Sequence[Hit], coverage: float, depth: int, foreign: Collection[int] = ()
 ) -> list[Candidate]:
-    """`coverage` is the share of the query that BM25's best hit contains."""
+    """`coverage` is the share of the query that BM25's best hit contains.
+
+    `foreign` are passages in another language than the query.
+    """
     candidates: dict[int, Candidate] = {}
     by_words = KEYWORD_WEIGHT * min(1, LEAST_TRUST + coverage / TRUSTED_COVERAGE) if keyword else 0
     share = by_words / (by_words + 1 - KEYWORD_WEIGHT) if dense else 1
@@ -47,9 +56,12 @@ def fuse_text_legs(
         for rank, hit in enumerate(hits, 1):
             candidate = candidates.setdefault(hit.passage, Candidate(hit.document, hit.passage))
             span = hits[0].score - lowest
-            candidate.vote(leg, rank, weight * ((hit.score - lowest) / span if span else 1))
+            lead = (hit.score - lowest) / span if span else 1
+            candidate.vote(leg, rank, weight * lead)
             if leg == "dense":
                 candidate.cosine = hit.score
+                if hit.passage in foreign:
+                    candidate.score = max(candidate.score, FOREIGN_WEIGHT * lead * _reciprocal(rank))
     return ranked(list(candidates.values()))
 
 

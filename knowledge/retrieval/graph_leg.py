@@ -28,18 +28,18 @@ class GraphHit:
     document: int
     # From 0 to 1, and not relative to the other hits: weak evidence casts a weak vote.
     strength: float
-    # The document that referred to this one. None if the query named it.
+    # The document that referred to this one. None for a starting point.
     reached_from: int | None = None
 
 
 def walk_graph(
-    graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]
+    graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float], trust: float
 ) -> list[GraphHit]:
-    """`best` holds the fused score of each document that the other legs found."""
-    named = _named_documents(graph, scope, query, terms, best)
+    """`best` holds the fused score of each document that the other legs found, and `trust` rates the first."""
+    named = _named_documents(graph, scope, query, terms)
     seeds = dict(named)
     for document in list(best)[:1]:
-        seeds.setdefault(document, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
+        seeds.setdefault(document, trust * BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
     links = graph.links_from(scope, seeds)
     mentions = graph.mention_counts(scope, {link.name for link in links}, MENTION_CAP)
     bearers = Counter((link.source, link.name) for link in links)
@@ -53,12 +53,14 @@ def walk_graph(
         strength = HOP_STRENGTH * seeds[link.source] * rarity / bearers[link.source, link.name]
         if strength > (hits[link.target].strength if link.target in hits else WEAKEST_VOTE):
             hits[link.target] = GraphHit(link.target, strength, link.source)
+    # The best hit gets as much as it passes on, so that nothing overtakes it through its own references.
+    for hit in sorted(hits.values(), key=lambda hit: -hit.strength):
+        if hit.reached_from is not None:
+            hits.setdefault(hit.reached_from, GraphHit(hit.reached_from, hit.strength))
     return sorted(hits.values(), key=lambda hit: (-hit.strength, -best.get(hit.document, 0)))
 
 
-def _named_documents(
-    graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Mapping[int, float]
-) -> dict[int, float]:
+def _named_documents(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms) -> dict[int, float]:
     matches = list(NAME_WORD.finditer(query))[:MAX_QUERY_WORDS]
     words = [fold(match[0]) for match in matches]
     spans = {

@@ -3,11 +3,11 @@
 DEFAULT_FLOOR = 0.4
 
 # What reaches the default floor: this share of the query's terms, with some help from closeness...
-_ENOUGH_COVERAGE = 0.5
+_ENOUGH_COVERAGE = 0.52
 _HELP_FROM, _HELP = 0.4, 0.5
 # ...or closeness alone, by how many of the two texts are Chinese. Across languages no terms can be shared,
 # so less has to do. Two Chinese texts on different things of one kind come out closer than two English ones.
-_ENOUGH_CLOSENESS = {0: 0.58, 1: 0.38, 2: 0.75}
+_ENOUGH_CLOSENESS = {0: 0.52, 1: 0.38, 2: 0.75}
 _FADES_OVER = 0.25
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Annotated, get_args
@@ -27,7 +27,7 @@ from knowledge.models import KnowledgeBase
 from knowledge.retrieval.fusion import Candidate, Leg, add_graph_votes, fuse_text_legs
 from knowledge.retrieval.gate import ServedPassage, gate_openings, gate_passages
 from knowledge.retrieval.graph_leg import walk_graph
-from knowledge.retrieval.relevance import relevance
+from knowledge.retrieval.relevance import DEFAULT_FLOOR, relevance
 from knowledge.retrieval.terms import query_terms
 from knowledge.sensitivity.masking import mask
 from knowledge.sensitivity.passages import passage_header
@@ -37,6 +37,8 @@ logger = logging.getLogger(__name__)
 MAX_QUERY_CHARACTERS = 8000
 LEG_DEPTH = 50
 RERANK_DEPTH = 20
+# So many of the best dense hits are read before the fusion, to see their language.
+DENSE_HITS_READ = 4
 # A document that a relevant one refers to is relevant too, though it may share no word with the query.
 LINKED_RELEVANCE = 0.8
 
@@ -118,13 +120,12 @@ class _Retrieval:
         self.depth = max(LEG_DEPTH, request.top_k)
         self.degraded: list[str] = []
         self.served: dict[int, ServedPassage] = {}
+        self.coverages: dict[int, float] = {}
         self.unrelated_cosine = 0.0
         self.query_is_chinese = is_cjk(request.query)
 
     def run(self, vector: Vectors | None) -> SearchResponse:
-        keyword, dense = self._keyword_hits(), self._dense_hits(vector)
-        candidates = fuse_text_legs(keyword, dense, self._best_coverage(keyword) if dense else 1, self.depth)
-        candidates = self._with_graph(candidates)
+        candidates = self._with_graph(self._fused(self._keyword_hits(), self._dense_hits(vector)))
         if self.legs <= set(self.degraded):
             raise Unavailable("No search engine is answering. Try again shortly.", degraded=self.degraded)
         wanted = max(self.request.top_k, RERANK_DEPTH if self.request.rerank else 0)
@@ -169,26 +170,37 @@ class _Retrieval:
                 return vector_index().nearest(self.scope, vector, self.base.vector_space, self.depth)
         return []
 
+    def _fused(self, keyword: Sequence[Hit], dense: Sequence[Hit]) -> list[Candidate]:
+        self._read(hit.passage for hit in (*keyword[:1], *dense[:DENSE_HITS_READ]))
+        foreign = {key for key, served in self.served.items() if is_cjk(served.text) != self.query_is_chinese}
+        best = next(filter(None, (self._read([hit.passage]).get(hit.passage) for hit in keyword)), None)
+        return fuse_text_legs(keyword, dense, self._coverage(best) if best else 0, self.depth, foreign)
+
     def _with_graph(self, candidates: list[Candidate]) -> list[Candidate]:
         if "graph" in self.legs:
             best: dict[int, float] = {}
             for candidate in candidates:
                 best.setdefault(candidate.document, candidate.score)
+            trust = self._trust(candidates[0]) if candidates else 0
             with self._may_be_down("graph"):
-                return add_graph_votes(
-                    candidates, walk_graph(graph_store(), self.scope, self.request.query, self.terms, best)
-                )
+                hits = walk_graph(graph_store(), self.scope, self.request.query, self.terms, best, trust)
+                return add_graph_votes(candidates, hits)
         return candidates
 
-    def _best_coverage(self, keyword: Sequence[Hit]) -> float:
-        for hit in keyword:
-            self.served |= gate_passages(self.actor, [hit.passage])
-            if hit.passage in self.served:
-                return self._coverage(self.served[hit.passage])
-        return 0.0
+    def _trust(self, candidate: Candidate) -> float:
+        """What an irrelevant passage refers to is no better, even if nothing ranked above it."""
+        served = self._read([candidate.passage]).get(candidate.passage) if candidate.passage else None
+        return min(1, self._relevance(candidate, served) / DEFAULT_FLOOR) ** 2 if served else 0
+
+    def _read(self, passages: Iterable[int]) -> dict[int, ServedPassage]:
+        """All that has passed the gate so far, these included."""
+        self.served |= gate_passages(self.actor, set(passages) - self.served.keys())
+        return self.served
 
     def _coverage(self, served: ServedPassage) -> float:
-        return self.terms.share(set(analyze(_with_header(served))))
+        if served.key not in self.coverages:
+            self.coverages[served.key] = self.terms.share(set(analyze(_with_header(served))))
+        return self.coverages[served.key]
 
     @timed("search", "gate")
     def _gated(self, candidates: Sequence[Candidate], wanted: int, floor: float) -> list[SearchResult]:
@@ -196,9 +208,7 @@ class _Retrieval:
         relevances: dict[int | None, float] = {}
         for start in range(0, len(candidates), wanted):
             batch = candidates[start : start + wanted]
-            self.served |= gate_passages(
-                self.actor, {c.passage for c in batch if c.passage} - self.served.keys()
-            )
+            self._read(c.passage for c in batch if c.passage)
             openings = gate_openings(self.actor, [c.document for c in batch if c.passage is None])
             passed = [
                 (candidate, served, self._relevance(candidate, served))

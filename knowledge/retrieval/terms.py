@@ -16,7 +16,8 @@ UNSEEN_PASSAGES = 50
 # Words that make a sentence a question. Answers rarely hold them, so they would pass for rare and telling.
 _ASKING = re.compile(
     r"\b(?:how (?:many|much|long|often)|please|tell (?:me|us)|(?:i|we) (?:need|want|would like) to know)\b"
-    r"|请问|告诉我|我想知道|[为有是]?什么|[有是]?多少|多久|多长时间|怎么样?|怎样|如何|是否|[有是]?哪[些个里儿位]?|是?谁|[吗呢]",
+    r"|请问|告诉我|我想知道|[为有是]?什么|[有是]?多少|[有是]?几(?![乎何])|多久|多长时间"
+    r"|怎么样?|怎样|如何|是否|[有是]?哪[些个里儿位]?|是?谁|[吗呢]",
     re.IGNORECASE,
 )
 

@@ -25,6 +25,18 @@ def test_keywords_that_cover_little_of_the_query_give_way():
     assert order(fuse_text_legs(hits(a=20, b=5), hits(b=0.8, a=0.4), coverage=0.05, depth=50)) == "ba"
 
 
+def test_an_answer_in_the_other_language_beats_stray_shared_characters(real_embedder, world):
+    collection = world.collection("All")
+    world.document(
+        collection, "Relocation", "Employees who move house get a moving allowance of 8,000 dollars."
+    )
+    world.document(collection, "食堂", "大家可以在食堂补办饭卡，通知贴在门口，不用钱。")
+    world.document(collection, "Parking", "The garage closes at ten.")
+    world.document(collection, "机房", "服务器每周重启。")
+
+    assert world.admin.titles("搬家补贴有多少钱")[0] == "Relocation"
+
+
 def test_synonyms_find_each_other_in_their_own_tenant_only(new_world):
     world, other = new_world(), new_world()
     for each in (world, other):
