@@ -14,10 +14,6 @@ CATALOGUE = WEB / "locale/zh_Hans/LC_MESSAGES/django.po"
 CALL = re.compile(r"""\b(?:_|n?gettext|gettext_lazy)\(\s*u?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 
 
-def texts(path):
-    return {(entry.msgid, entry.msgstr, *entry.msgstr_plural.values()) for entry in path}
-
-
 def test_every_text_is_translated_and_compiled():
     sources = [path.read_text() for path in WEB.rglob("*.py")]
     sources += [templatize(path.read_text()) for path in WEB.rglob("*.html")]
@@ -26,7 +22,9 @@ def test_every_text_is_translated_and_compiled():
 
     assert len(used) > 400
     assert used - {entry.msgid for entry in catalogue.translated_entries()} == set()
-    assert texts(polib.mofile(str(CATALOGUE.with_suffix(".mo")))) == texts(catalogue)
+    simple = {entry.msgid: entry.msgstr for entry in catalogue if entry.msgstr and not entry.msgctxt}
+    with translation.override("zh-hans"):
+        assert {text: translation.gettext(text) for text in simple} == simple
 
 
 def test_the_switch_wins_over_the_browser_and_does_not_stay_on_the_thread(ann):
@@ -34,7 +32,7 @@ def test_the_switch_wins_over_the_browser_and_does_not_stay_on_the_thread(ann):
 
     visitor.post("/language", language="zh-hans")
 
-    assert "想了解什么" in visitor.read("/")
+    assert "邮箱地址" in visitor.read("/account")
     assert translation.get_language() == "en"
 
 

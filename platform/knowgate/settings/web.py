@@ -8,7 +8,10 @@ from knowgate.settings.environment import env
 
 _public = urlsplit(base.PUBLIC_URL)
 
+# First, so that its translations win over the libraries'.
+base.INSTALLED_APPS.insert(0, "knowgate.web")
 base.INSTALLED_APPS += [
+    "knowgate.insights",
     "django.contrib.sessions",
     "django_htmx",
     "axes",
@@ -16,8 +19,6 @@ base.INSTALLED_APPS += [
     "allauth.account",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.openid_connect",
-    "knowgate.insights",
-    "knowgate.web",
 ]
 # Allauth insists on being here, and only sets a context variable. The rest is in `knowgate.web.stack`.
 base.MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")

@@ -14,6 +14,7 @@ from knowgate.web.responses import own_address
 # Services speak English. Other languages get these, by the error's code.
 _WHOLE = {
     "not_found": gettext_lazy("It does not exist, or you may not see it."),
+    "forbidden": gettext_lazy("This needs a grant or a capability that you lack."),
     "name_taken": gettext_lazy("That name is taken."),
     "last_admin": gettext_lazy("This would remove the last admin. Make someone else an admin first."),
     "builtin_role": gettext_lazy("A built-in role cannot be changed in this way."),
@@ -33,7 +34,6 @@ _WHOLE = {
 }
 # These go before the English detail, which names the cause.
 _LEADS = {
-    "forbidden": gettext_lazy("You may not do this."),
     "invalid": gettext_lazy("That cannot be used."),
     "too_large": gettext_lazy("That is too large."),
     "unavailable": gettext_lazy("Part of the service is not answering."),

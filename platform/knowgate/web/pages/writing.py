@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from accounts.actor import Actor
-from accounts.errors import Conflict, Forbidden
+from accounts.errors import Conflict
 from accounts.levels import Capability
 from knowgate.web.forms import (
     Checkboxes,
@@ -31,7 +31,7 @@ from knowgate.web.stack import Request
 from knowgate.web.vocabulary import TYPES, choices
 from knowledge.access.checks import access_document
 from knowledge.documents.inputs import DocumentChanges, NewText
-from knowledge.documents.reading import document_original, version_of
+from knowledge.documents.reading import document_text, version_of
 from knowledge.documents.revising import document_add_version, document_update
 from knowledge.documents.upload import documents_add_text
 from knowledge.documents.views import DocumentView
@@ -105,10 +105,10 @@ def _editable_text(actor: Actor, view: DocumentView) -> dict[str, str]:
     if version.file or version.size > MAX_EDITED_CHARACTERS:
         return {}
     try:
-        _name, content = document_original(actor=actor, document_id=view.id, number=view.version)
-    except (Forbidden, Conflict):
+        _version, shown = document_text(actor=actor, document_id=view.id, number=view.version)
+    except Conflict:
         return {}
-    return {"text": content.read().decode().replace("\r\n", "\n")}
+    return {"text": shown.replace("\r\n", "\n")} if shown == version.content.text else {}
 
 
 def _fields_of(view: DocumentView) -> dict[str, Any]:
