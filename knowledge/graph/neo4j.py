@@ -137,6 +137,8 @@ class Neo4jGraph:
         return dict.fromkeys(names, 0) | {name: min(count, cap) for name, count in rows}
 
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
+        if not documents:
+            return
         with _translating_errors(), self._writer.session(database=self._database) as session:
             # Every time, because the server may have come back with an empty disk.
             for statement in SCHEMA:

@@ -11,7 +11,7 @@ from django.db import connection
 
 from knowgate.operations.backup import sqlite
 from knowledge.models import Version
-from tests.engines.installation import Installation, empty_servers
+from tests.engines.installation import Installation, empty_servers, eventually
 from tests.operations.commands import command, run_periodic
 
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="restores into a home")
@@ -57,7 +57,7 @@ def test_a_backup_under_load_restores_to_the_same_answers(tmp_path, servers):
 
         writer = threading.Thread(target=upload)
         writer.start()
-        stop.wait(1)
+        eventually(lambda: acknowledged)
         before = dict(acknowledged)
         live.run("backup", str(tmp_path / "all.zip"))
         stop.set()
