@@ -16,8 +16,8 @@ from knowledge.index.protocols import EngineUnavailable
 
 DATABASE, STORAGE, ELASTICSEARCH, NEO4J = "Database", "Storage", "Elasticsearch", "Neo4j"
 PATIENCE_SECONDS = 5
-# Byte vectors are sent as hexadecimal, which older servers do not read.
-OLDEST_ELASTICSEARCH = (8, 14)
+# The oldest that passes the tests. 8.14 refuses a search of a vector field that nothing has filled yet.
+OLDEST_ELASTICSEARCH = (8, 19)
 
 
 def database() -> Finding:
