@@ -76,7 +76,7 @@ def test_a_backup_under_load_restores_to_the_same_answers(tmp_path, servers):
             assert ana_again.get(path) == ana.get(path)
         restored.wait_until_ready(restored.post("/documents", collection=shelf, title="After", text="Stew."))
         assert ana_again.titles("stew", legs=["bm25"]) == ["After"]
-        assert "0 rows sealed" not in spare.run("verify").stdout
+        assert " 0 rows sealed" not in spare.run("verify").stdout
         assert "overwrites nothing" in spare.run("restore", str(tmp_path / "all.zip"), succeeds=False).stderr
 
 
