@@ -64,7 +64,7 @@ def reader_of(visible: list[dict[str, Any]], hidden: list[dict[str, Any]]) -> "A
 
 
 def remains(folder: Path, share: float) -> None:
-    from knowledge.index.engines import all_engines
+    from knowledge.index.engines import all_engines, keyword_index
     from knowledge.retrieval.search import tenant_embedder
 
     corpus, queries, _ = read_beir(folder)
@@ -73,6 +73,7 @@ def remains(folder: Path, share: float) -> None:
     alone, beside = reader_of(visible, []), reader_of(visible, hidden)
     asked = [(q["text"], tenant_embedder(alone.tenant_id).embed_query(q["text"])) for q in queries[:300]]
     print(f"{len(visible):,} documents, alone and beside {len(hidden):,} hidden; {len(asked)} queries")
+    print(type(keyword_index()).__name__)
     print("legs      setting  same first hit  top ten in common  same order  CPU time")
     for name, legs in LEGS.items():
         for private in (False, True):

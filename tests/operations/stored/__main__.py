@@ -28,7 +28,7 @@ def fill():
     books = world.collection("Books", grants=[grant(role="finance")], sensitivity="confidential")
     world.document(shelf, "Leave Policy", "Staff get 20 days of annual leave.", external_id="leave")
     world.document(
-        shelf, "Leave Policy", "Staff get 25 days of annual leave. See 差旅制度.", external_id="leave"
+        shelf, "Leave Policy", "Staff get 25 days of annual leave. See 《差旅制度》.", external_id="leave"
     )
     travel = world.admin.upload(
         "差旅制度.txt", "出差住宿每晚不超过五百元。".encode(), collection=shelf, title="差旅制度"
