@@ -6,6 +6,8 @@ BIN = $(VENV)/bin
 export DO_NOT_TRACK = 1
 export HF_HUB_DISABLE_TELEMETRY = 1
 export LANGSMITH_TRACING = false
+# The tests start many processes, each of which would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-browser test-slow lint lock
 
@@ -14,7 +16,7 @@ install: $(VENV)/installed
 $(VENV)/installed: pyproject.toml requirements.txt requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Knowgate needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --disable-pip-version-check --no-compile -r requirements.txt -r requirements-dev.txt
+	$(BIN)/pip install --disable-pip-version-check -r requirements.txt -r requirements-dev.txt
 	$(BIN)/pip install --disable-pip-version-check --no-deps --editable .
 	touch $@
 
