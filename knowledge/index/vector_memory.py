@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inference.embedder import cosines
+from knowledge.index.dot_products import dot_products, inverse_lengths
 from knowledge.index.protocols import Hit, Holding, IndexedDocument, Scope, Vectors
 
 # Above this share of the rows, scanning them all is quicker than copying out those in scope.
@@ -28,6 +29,7 @@ class _Rows:
     space: str
     size: int
     vectors: Vectors
+    inverse_lengths: NDArray[np.float32]
     passages: Ids
     documents: Ids
     access_sets: Ids
@@ -40,10 +42,18 @@ class _Rows:
             return self
         owners, access_sets = self.documents.copy(), self.access_sets.copy()
         owners[: self.size][gone] = access_sets[: self.size][gone] = REMOVED
-        return _Rows(self.space, self.size, self.vectors, self.passages, owners, access_sets)
+        return _Rows(
+            self.space, self.size, self.vectors, self.inverse_lengths, self.passages, owners, access_sets
+        )
 
-    def appended(self, *added: NDArray[np.integer]) -> "_Rows":
-        columns: list[NDArray[np.integer]] = [self.vectors, self.passages, self.documents, self.access_sets]
+    def appended(self, *added: NDArray[Any]) -> "_Rows":
+        columns: list[NDArray[Any]] = [
+            self.vectors,
+            self.inverse_lengths,
+            self.passages,
+            self.documents,
+            self.access_sets,
+        ]
         size, count = self.size, len(added[0])
         if size + count > len(self.passages):
             kept = np.flatnonzero(self.documents[:size] != REMOVED)
@@ -53,8 +63,18 @@ class _Rows:
             column[size : size + count] = values
         return _Rows(self.space, size + count, *columns)  # type: ignore[arg-type]
 
+    def cosines(self, vector: Vectors, chosen: Ids) -> NDArray[np.float32]:
+        if len(chosen) < GATHER_SHARE * self.size:
+            scores = dot_products(vector, self.vectors.take(chosen, axis=0)) * self.inverse_lengths[chosen]
+        else:
+            scores = dot_products(vector, self.vectors[: self.size]) * self.inverse_lengths[: self.size]
+            if len(chosen) < self.size:
+                scores = scores[chosen]
+        scores *= inverse_lengths(vector[None])
+        return scores
 
-def _regrown(column: NDArray[np.integer], kept: NDArray[np.intp], capacity: int) -> NDArray[np.integer]:
+
+def _regrown(column: NDArray[Any], kept: NDArray[np.intp], capacity: int) -> NDArray[Any]:
     grown = np.empty((capacity, *column.shape[1:]), column.dtype)
     np.take(column, kept, axis=0, out=grown[: len(kept)], mode="clip")
     return grown
@@ -78,9 +98,10 @@ class VectorMemory:
                 )
                 ids = np.repeat(ids, [len(passage.vectors) for _, passage in passages], axis=0)
                 space = passages[0][0].vector_space
+                scales = inverse_lengths(vectors)
                 if rows is None or rows.space != space:
-                    rows = _Rows(space, 0, vectors[:0], *ids[:0].T)
-                rows = rows.appended(vectors, *ids.T)
+                    rows = _Rows(space, 0, vectors[:0], scales[:0], *ids[:0].T)
+                rows = rows.appended(vectors, scales, *ids.T)
             if rows:
                 self._tenants[tenant] = rows
 
@@ -105,10 +126,7 @@ class VectorMemory:
             if len(rows.chosen) >= REMEMBERED_SCOPES:
                 rows.chosen.clear()
             chosen = rows.chosen[scope] = np.flatnonzero(self._in_scope(rows, scope))
-        if len(chosen) < GATHER_SHARE * rows.size:
-            scores = cosines(vector, rows.vectors.take(chosen, axis=0))
-        else:
-            scores = cosines(vector, rows.vectors[: rows.size])[chosen]
+        scores = rows.cosines(vector, chosen)
         wanted = limit * 4
         while True:
             best = (
