@@ -6,15 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from accounts.errors import Invalid
 from accounts.inputs import invalid_from
 from knowledge.access.scope import SearchFilters
 from knowledge.documents.inputs import NewText
 from knowledge.retrieval.evaluation import Question
+
+_Id = Annotated[str, Field(min_length=1)]
+_JUDGEMENT = TypeAdapter(tuple[_Id, _Id, int])
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -101,9 +104,9 @@ def _read_grades(folder: Path) -> dict[str, dict[str, int]]:
         if not any(cells):
             continue
         try:
-            query, document, grade = cells[0], cells[1], int(cells[2])
-        except (IndexError, ValueError):
-            if index == 0 and len(cells) >= 3:
+            query, document, grade = _JUDGEMENT.validate_python(cells[:3])
+        except ValidationError:
+            if index == 0 and len(cells) >= 3 and cells[2][:1].isalpha():
                 continue  # The header.
             raise Invalid(
                 f"{where} needs a query's id, a document's id and a whole number, separated by tabs."

@@ -21,7 +21,7 @@ def run(*arguments):
 def beir(tmp_path):
     for name, rows in (("corpus", CORPUS), ("queries", QUERIES)):
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    (tmp_path / "qrels.tsv").write_text("query-id\tcorpus-id\tscore\nq1\tsoup\t1\nq2\t7\t2\n")
+    (tmp_path / "qrels.tsv").write_text("query-id\tcorpus-id\tscore\nq1\tsoup\t1\nq2\t7\t2.0\n")
     return tmp_path
 
 
@@ -72,6 +72,7 @@ def test_eval_scores_each_leg_and_leaves_no_tenant(world, beir):
         ("corpus.jsonl", '{"_id": 1, "text": "a"}\n{oops', "corpus.jsonl, line 2 is not valid JSON"),
         ("queries.jsonl", '{"text": "a"}', 'line 1 needs an object with "_id"'),
         ("qrels.tsv", "q1\tsoup\t1\nq2\t7\thigh", "qrels.tsv, line 2 needs"),
+        ("qrels.tsv", "q1\t\t1", "qrels.tsv, line 1 needs"),
         ("qrels.tsv", "q9\tsoup\t1", "No id in queries.jsonl"),
     ],
 )
