@@ -77,7 +77,12 @@ class OnnxModel:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            folder / "model.onnx",
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=["SkipLayerNormFusion"],  # That kernel is slower than the two it replaces.
+        )
         self._inputs = [item.name for item in self._session.get_inputs()]
 
     def run(self, text: str, second: str | None = None) -> NDArray[np.float32]:

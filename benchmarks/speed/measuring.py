@@ -70,7 +70,12 @@ def _server(company: Company) -> Iterator[tuple[dict[str, Client], psutil.Proces
 
 
 def _post(client: Client, route: str) -> Callable[[Row], Any]:
-    return lambda query: client.call(f"/api/v1/{route}", {"query": query.text})
+    def call(query: Row) -> None:
+        client.call(f"/api/v1/{route}", {"query": query.text})
+        # The server would close a connection that waits for the other systems' turns.
+        client.connection.close()
+
+    return call
 
 
 def http(company: Company, count: int) -> dict[str, Any]:
