@@ -13,6 +13,7 @@ import schemathesis
 from django.db import transaction
 from django.test import Client
 from hypothesis import Phase, given, settings
+from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
@@ -111,7 +112,11 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(world, no_calls_o
     for operation in operations:
         for mode in GenerationMode:
             strategy = operation.as_strategy(generation_mode=mode)
-            settings(max_examples=EXAMPLES, phases=[Phase.generate])(given(strategy)(send))()
+            try:
+                settings(max_examples=EXAMPLES, phases=[Phase.generate])(given(strategy)(send))()
+            except Unsatisfiable:
+                # An operation that takes no input, or any string, has no invalid request.
+                assert mode is GenerationMode.NEGATIVE and not operation.body, operation.label
 
     print(f"{len(operations)} operations, {statuses.total()} requests: {dict(sorted(statuses.items()))}")
     assert not failures, "\n\n".join(f"{label}: {detail}" for label, detail in failures.items())
