@@ -42,6 +42,7 @@ def numbered(corpus: list[Any], questions: list[Any]) -> dict[str, Any]:
 def narrow(corpus: list[Any], questions: list[Any]) -> dict[str, Any]:
     """Half of the 5% answers the questions that are asked, and half is drawn at random."""
     from knowledge.retrieval.evaluation import evaluate
+    from knowledge.retrieval.settings import SearchSettingsChanges, search_settings_update
 
     draw, size = random.Random(0), round(len(corpus) * NARROW_SHARE)
     readable: set[str] = set()
@@ -57,11 +58,15 @@ def narrow(corpus: list[Any], questions: list[Any]) -> dict[str, Any]:
         for item in corpus
         if item.external_id not in readable
     ]
-    readers = {"reader of 5%": loaded(inside + outside)[1], "tenant of 5%": loaded(inside)[1]}
-    return {
-        f"{name}, {len(asked)} questions": evaluate(actor=reader, questions=asked, runs=["fusion"])["fusion"]
-        for name, reader in readers.items()
-    }
+
+    def score(actor: Any) -> Any:
+        return evaluate(actor=actor, questions=asked, runs=["fusion"])["fusion"]
+
+    print(f"{len(asked)} questions")
+    admin, reader = loaded(inside + outside)
+    scores = {"tenant of 5%": score(loaded(inside)[1]), "reader of 5%": score(reader)}
+    search_settings_update(actor=admin, changes=SearchSettingsChanges(private_statistics=True))
+    return scores | {"reader of 5%, private statistics": score(reader)}
 
 
 def main() -> None:
