@@ -239,7 +239,12 @@ class _Retrieval:
     def _reranked(self, results: list[SearchResult]) -> list[SearchResult]:
         with self._may_be_down("rerank"):
             scores = rerank_scores(self.request.query, [_with_header(result.served) for result in results])
-            rescored = [replace(result, score=score) for result, score in zip(results, scores, strict=True)]
+            best = max((result.score for result in results), default=0) or 1
+            # Alone, the cross-encoder would drop what the graph reached, which may not resemble the query.
+            rescored = [
+                replace(result, score=(result.score / best + score) / 2)
+                for result, score in zip(results, scores, strict=True)
+            ]
             return sorted(rescored, key=lambda result: -result.score)
         return results
 

@@ -84,6 +84,18 @@ def test_the_reranker_puts_the_answer_above_a_keyword_match(world):
     assert world.admin.titles(question, rerank=True)[0] == "规定"
 
 
+def test_a_slight_preference_of_the_reranker_does_not_overturn_a_clear_lead(world, monkeypatch):
+    def scores(_, texts):
+        return [0.50 if "Holidays" in text else 0.51 for text in texts]
+
+    monkeypatch.setattr("knowledge.retrieval.search.rerank_scores", scores)
+    collection = world.collection("HR")
+    world.document(collection, "Holidays", "Annual leave is 25 days.")
+    world.document(collection, "Canteen", "Leave your tray.")
+
+    assert world.admin.titles("annual leave days", rerank=True) == ["Holidays", "Canteen"]
+
+
 def test_a_reranker_that_cannot_load_leaves_the_fused_order(world, monkeypatch):
     from inference.runtime import ModelUnavailable
 
