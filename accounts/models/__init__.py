@@ -2,13 +2,16 @@ from accounts.models.audit import AuditEvent, ChangeEvent, ChangeSeal, QueryText
 from accounts.models.connections import Connection, Principal
 from accounts.models.identity import GenericRoleGrant, Membership, Role, Tenant, User
 from accounts.models.journal import JournalHead, JournalNote, RestoreHold
+from accounts.models.key_use import KeyUse
 from accounts.models.keys import ApiKey, IdempotencyRecord
+from accounts.models.mail import AttentionMail, PasswordLink
 from accounts.models.providers import GroupMapping, IdentityProvider, ProviderIdentity
 from accounts.models.provisioning import ProvisionedGroup, ProvisionedUser
 from accounts.models.retention import Retention
 
 __all__ = [
     "ApiKey",
+    "AttentionMail",
     "AuditEvent",
     "ChangeEvent",
     "ChangeSeal",
@@ -19,7 +22,9 @@ __all__ = [
     "IdentityProvider",
     "JournalHead",
     "JournalNote",
+    "KeyUse",
     "Membership",
+    "PasswordLink",
     "Principal",
     "ProviderIdentity",
     "ProvisionedGroup",

@@ -64,6 +64,10 @@ class Version(models.Model):
     published_at = models.DateTimeField(null=True)
     # When a later version took over, whether or not this one ever served.
     retired_at = models.DateTimeField(null=True)
+    # Withdrawn before it served. It is retired, whatever its number.
+    cancelled = models.BooleanField(default=False)
+    # Uploaded over an archived document, which leaves the archive once this text serves.
+    unarchives = models.BooleanField(default=False)
 
     # The least label that this text needs: by a labelling rule, or because it had it when later text came.
     sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, default=Sensitivity.PUBLIC)

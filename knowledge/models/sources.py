@@ -77,6 +77,9 @@ class SourceFile(models.Model):
     archived_by_sync = models.BooleanField(default=False)
     problem_code = models.CharField(max_length=32, blank=True)
     problem_detail = models.TextField(blank=True)
+    # The last thing that a run did to it.
+    change = models.CharField(max_length=16, blank=True, default="")
+    changed_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["source", "key"], name="source_key_unique")]

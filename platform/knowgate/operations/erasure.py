@@ -14,7 +14,7 @@ from django.utils import timezone
 from accounts.actor import Actor
 from accounts.administration import administering, keeping_an_admin
 from accounts.audit import audit_change, audit_system_change
-from accounts.models import ApiKey, IdentityProvider, QueryText, Tenant, User
+from accounts.models import ApiKey, IdentityProvider, KeyUse, QueryText, Tenant, User
 from accounts.users import user_get
 from jobs.queue import enqueue
 from knowgate.insights.forgetting import questions_forget
@@ -110,6 +110,7 @@ def tenant_erasure_finish(tenant_id: UUID) -> None:
     for model in (Memory, Thread, Document):
         delete_in_batches(model.objects.filter(tenant=tenant_id))
     delete_in_batches(QueryText.objects.filter(tenant_id=tenant_id))
+    delete_in_batches(KeyUse.objects.filter(tenant_id=tenant_id))
     for chain in chains_of(tenant_id):
         delete_in_batches(chain.events)
         delete_in_batches(chain.seals)
