@@ -17,6 +17,7 @@ class Step:
     tool_calls: list = field(default_factory=list)
     hang: bool = False
     break_off: bool = False
+    usage: dict | None = None
 
 
 class FakeLLM:
@@ -35,7 +36,7 @@ class FakeLLM:
         return json.dumps(self.requests, ensure_ascii=False)
 
 
-def _chunks(step):
+def _chunks(step, with_usage):
     text = step.text or ""
     deltas = [{"content": text[start : start + 3]} for start in range(0, len(text), 3)]
     for index, call in enumerate(step.tool_calls):
@@ -50,7 +51,10 @@ def _chunks(step):
         choices.append(
             {"index": 0, "delta": {}, "finish_reason": "tool_calls" if step.tool_calls else "stop"}
         )
-    return "".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices).encode()
+    chunks = [{"choices": [choice]} for choice in choices]
+    if step.usage and with_usage and not step.break_off:
+        chunks.append({"choices": [], "usage": step.usage})
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -66,9 +70,11 @@ class _Handler(BaseHTTPRequestHandler):
         streamed = request.get("stream") and step.status == 200
         message = {"role": "assistant", "content": step.text, "tool_calls": step.tool_calls or None}
         whole = {
-            "choices": [{"message": message, "finish_reason": "tool_calls" if step.tool_calls else "stop"}]
+            "choices": [{"message": message, "finish_reason": "tool_calls" if step.tool_calls else "stop"}],
+            "usage": step.usage,
         }
-        body = step.raw or (_chunks(step) if streamed else json.dumps(whole).encode())
+        with_usage = request.get("stream_options", {}).get("include_usage")
+        body = step.raw or (_chunks(step, with_usage) if streamed else json.dumps(whole).encode())
         with suppress(ConnectionError):
             self.send_response(step.status)
             self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
@@ -81,16 +87,22 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(settings):
+def listening():
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.llm = FakeLLM()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    settings.LLM_URL = f"http://127.0.0.1:{server.server_port}/v1"
-    settings.LLM_MODEL = "fake"
-    settings.LLM_MAX_SENSITIVITY = "internal"
+    server.llm.url = f"http://127.0.0.1:{server.server_port}/v1"
     try:
         yield server.llm
     finally:
         server.llm.closing.set()
         server.shutdown()
         server.server_close()
+
+
+@contextmanager
+def serving(settings):
+    """As the installation's own model."""
+    with listening() as llm:
+        settings.LLM_URL, settings.LLM_MODEL, settings.LLM_MAX_SENSITIVITY = llm.url, "fake", "internal"
+        yield llm
