@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from uuid import UUID
 
 from cachetools import LRUCache
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from accounts.actor import Actor
-from accounts.inputs import MAX_LIST_ITEMS, Input, Reference, as_uuid
+from accounts.inputs import MAX_LIST_ITEMS, EndTime, Input, Reference, StartTime, as_uuid
 from accounts.levels import Capability
 from knowledge.access.catalogue import catalogue_of
 from knowledge.access.checks import access_collection, access_project
@@ -39,6 +39,25 @@ class SearchFilters(Input):
     metadata: dict[str, Any] | None = Field(
         None, max_length=50, description="Each key must have this value, or one of these values."
     )
+    documents: list[UUID] | None = Field(None, max_length=MAX_LIST_ITEMS, description="Their ids.")
+    updated_after: StartTime | None = Field(None, description="When the text that serves was added.")
+    updated_before: EndTime | None = Field(None, description="Both include their own day or moment.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.updated_after and self.updated_before and self.updated_after > self.updated_before:
+            raise ValueError("updated_after must not be later than updated_before")
+        return self
+
+    @property
+    def by_document(self) -> dict[str, Any]:
+        """The lookups that documents of one access set can differ in."""
+        lookups = {
+            "uuid__in": self.documents,
+            "serving_version__created_at__gte": self.updated_after,
+            "serving_version__created_at__lte": self.updated_before,
+        }
+        return {lookup: value for lookup, value in lookups.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -66,8 +85,8 @@ def scope_for(
     filters = filters or SearchFilters()
     types = None if filters.types is None else frozenset(filters.types)
     narrowing = _Narrowing(_collections(actor, filters), types)
-    if filters.metadata or metadata_test:
-        scope = _scope_by_metadata(actor, narrowing, filters.metadata or {}, metadata_test)
+    if filters.metadata or metadata_test or filters.by_document:
+        scope = _scope_by_document(actor, narrowing, filters, metadata_test)
         return replace(scope, private_statistics=base.private_statistics)
     key = (actor, narrowing, base.access_epoch, base.private_statistics)
     with _lock:
@@ -187,12 +206,12 @@ def _reckon(actor: Actor, narrowing: _Narrowing, base: KnowledgeBase, last: _Rec
     return _Reckoning(scope, base.access_revision, until, bases, collections, bases_until)
 
 
-def _scope_by_metadata(
-    actor: Actor, narrowing: _Narrowing, wanted: dict[str, Any], test: MetadataTest | None
+def _scope_by_document(
+    actor: Actor, narrowing: _Narrowing, filters: SearchFilters, test: MetadataTest | None
 ) -> Scope:
     """Metadata is compared as the reader sees it, so that a filter cannot probe a masked value."""
-    unmask = actor.can(Capability.UNMASK)
-    searchable = narrowing.narrowed(Document.objects.searchable_by(actor))
+    unmask, wanted = actor.can(Capability.UNMASK), filters.metadata or {}
+    searchable = narrowing.narrowed(Document.objects.searchable_by(actor)).filter(**filters.by_document)
     rows = searchable.values_list("id", "metadata", "masked_fields")
     included = []
     for document_id, metadata, masked in rows.iterator():

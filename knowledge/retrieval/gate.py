@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -22,6 +23,7 @@ class DocumentRef(BaseModel):
     external_id: str | None
     title: str
     version: int
+    updated_at: datetime = Field(description="When this version was added.")
     url: str
     source_url: str | None = Field(None, description="Where a synced document is at its source.")
     type: str
@@ -84,6 +86,7 @@ _COLUMNS = (
     "document__collection__applies_to",
     "keywords",
     "document__source_url",
+    "version__created_at",
 )
 
 
@@ -226,6 +229,7 @@ def _served(actor: Actor, row: Sequence[Any], applicability: Applicability) -> S
     document = DocumentRef(
         id=document_id,
         version=version,
+        updated_at=row[26],
         url=url,
         type=document_type,
         sensitivity=label_of(sensitivity),
