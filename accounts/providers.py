@@ -1,7 +1,7 @@
 """A tenant's identity provider: its settings, its groups' roles, and whom its claims stand for."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from copy import copy
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -16,6 +16,7 @@ from pydantic import Field, StringConstraints, ValidationError
 from accounts.actor import Actor, users_called
 from accounts.administration import admin_roles, administering, keeping_an_admin
 from accounts.audit import audit_change, audit_system_change
+from accounts.claims import Claims, claimed_groups, has_groups_elsewhere, subject_of, verified_email
 from accounts.domains import Domain, is_personal, is_shared, is_within
 from accounts.encryption import encrypt
 from accounts.errors import Conflict, Invalid, NotFound, Unauthenticated
@@ -28,6 +29,10 @@ from accounts.roles import roles_named
 from accounts.users import NewUser, memberships_set, sessions_end, user_apply
 
 _Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500, pattern=r"^[^\x00-\x1f]*$")]
+_Entry = Annotated[_Line, StringConstraints(min_length=1)]
+_KEPT = "Left out, it keeps its value."
+# Those fields, as they are for a new issuer.
+_TOKEN_DEFAULTS = {"other_audiences": [], "other_issuers": [], "token_scopes": "", "subject_claim": "sub"}
 
 
 class ProviderInput(Input):
@@ -36,6 +41,14 @@ class ProviderInput(Input):
     client_id: Name
     client_secret: str | None = Field(None, max_length=1024, description="Left out, it keeps its value.")
     audience: _Line = ""
+    other_audiences: list[_Entry] = Field([], max_length=20, description=f"Beside `audience`. {_KEPT}")
+    other_issuers: list[_Entry] = Field(
+        [], max_length=5, description=f"Their access tokens count too, for the same people. {_KEPT}"
+    )
+    token_scopes: str = Field(
+        "", max_length=500, pattern=r"^[ !#-\[\]-~]*$", description=f"What MCP clients ask for. {_KEPT}"
+    )
+    subject_claim: Name = Field("sub", description=f"`oid` for Entra ID, and `uid` for Okta. {_KEPT}")
     scopes: _Line = "openid profile email"
     groups_claim: Name = "groups"
     enabled: bool = True
@@ -74,8 +87,14 @@ def provider_save(*, actor: Actor, data: ProviderInput) -> IdentityProvider:
             # Another issuer has other subjects, and must not be sent this one's secret.
             _forget_identities(actor, provider)
             provider.client_secret = ""
-        for field, value in data.model_dump(exclude={"client_secret", "allowed_domains"}).items():
+            vars(provider).update(_TOKEN_DEFAULTS)
+        kept = {"client_secret", "allowed_domains", *(_TOKEN_DEFAULTS.keys() - data.model_fields_set)}
+        for field, value in data.model_dump(exclude=kept).items():
             setattr(provider, field, value)
+        _check_other_issuers(provider, before)
+        if before.subject_claim not in ("sub", provider.subject_claim):
+            # No token has the old subjects under the new claim. People are found by their address again.
+            provider.identities.all().delete()
         if data.client_secret is not None:
             provider.client_secret = encrypt(data.client_secret)
         if data.given("allowed_domains"):
@@ -95,6 +114,14 @@ def provider_delete(*, actor: Actor) -> None:
         _forget_identities(actor, provider)
         provider.delete()
         audit_change(actor=actor, action="provider.delete", target=None)
+
+
+def _check_other_issuers(provider: IdentityProvider, before: IdentityProvider) -> None:
+    for issuer in set(provider.other_issuers) - set(before.other_issuers):
+        _check_issuer(issuer)
+        check_host(urlsplit(issuer).hostname or "")
+        if is_shared(issuer):
+            raise Invalid(f"Anyone can get an account at {issuer}, so it cannot be a further issuer.")
 
 
 def _check_shared(provider: IdentityProvider) -> None:
@@ -183,59 +210,68 @@ def roles_for_groups(tenant_id: UUID, groups: Iterable[str]) -> list[Role]:
     return list({mapping.role for mapping in mappings if mapping.group in wanted})
 
 
-def claimed_groups(provider: IdentityProvider, claims: Mapping[str, Any]) -> list[str] | None:
-    """None if the claim is absent. A dotted name reaches into objects, as in `realm_access.roles`."""
-    value: Any = claims.get(provider.groups_claim)
-    if value is None:
-        value = claims
-        for name in provider.groups_claim.split("."):
-            value = value.get(name) if isinstance(value, Mapping) else None
-    if value is None:
-        return None
-    return [group for group in (value if isinstance(value, list) else [value]) if isinstance(group, str)]
-
-
-def user_for_claims(provider: IdentityProvider, claims: Mapping[str, Any], *, sign_in: bool) -> User:
+def user_for_claims(provider: IdentityProvider, claims: Claims, *, sign_in: bool) -> User:
     """The active person whom verified claims stand for, with their mapped roles brought up to date.
 
     Only a sign-in creates a user, and only there does an absent groups claim mean no groups: access
     tokens often leave it out. Nothing is written when nothing changed.
     """
-    subject = claims.get("sub")
-    if not isinstance(subject, str) or not 0 < len(subject) <= 255 or not subject.isprintable():
-        raise Unauthenticated("The identity provider named no subject.")
+    subject = subject_of(provider, claims, sign_in=sign_in)
     user = User.objects.filter(identity__provider=provider, identity__subject=subject).first()
-    _check_domain(provider, claims, None if sign_in else user)
+    provisioned = None if user else _provisioned_as(provider, subject)
+    _check_domain(provider, claims, None if sign_in else user or provisioned)
+    if not user and sign_in:
+        user = _carry_over(provider, claims.get("sub"), subject)
     open_to_anyone = is_shared(provider.issuer) and not provider.allowed_domains
     may_create = sign_in and provider.create_users and not open_to_anyone
-    user = user or _link(provider, subject, claims, may_create=may_create)
+    if not user:
+        with transaction.atomic():
+            user = _link(provider, subject, provisioned or _account(provider, subject, claims, may_create))
     if not user.is_active or user.kind != User.Kind.PERSON:
         raise Unauthenticated("This account is deactivated.")
     groups = claimed_groups(provider, claims)
-    if groups is not None or sign_in:
+    if has_groups_elsewhere(provider, claims):
+        if sign_in:
+            audit_system_change(tenant_id=user.tenant_id, action="user.groups_unknown", target=user.id)
+    elif groups is not None or sign_in:
         _follow_groups(user, groups or [], None if sign_in else claims.get("iat", 0))
     return user
 
 
-def _verified_email(provider: IdentityProvider, claims: Mapping[str, Any]) -> Any:
-    trusted = provider.trust_email and not is_shared(provider.issuer)
-    return claims.get("email") if trusted or claims.get("email_verified") in (True, "true") else None
+def _provisioned_as(provider: IdentityProvider, subject: str) -> User | None:
+    """By SCIM's `externalId`. Never for `sub`, which at some providers is a name that people choose."""
+    if provider.subject_claim == "sub":
+        return None
+    people = User.objects.filter(tenant=provider.tenant_id, provisioned__external_id=subject, identity=None)
+    found = list(people[:2])
+    return found[0] if len(found) == 1 else None
 
 
-def _check_domain(provider: IdentityProvider, claims: Mapping[str, Any], token_holder: User | None) -> None:
+def _carry_over(provider: IdentityProvider, sub: Any, subject: str) -> User | None:
+    """Someone who was linked by `sub` before another claim was chosen."""
+    if (
+        isinstance(sub, str)
+        and sub != subject
+        and provider.identities.filter(subject=sub).update(subject=subject)
+    ):
+        return provider.identities.get(subject=subject).user
+    return None
+
+
+def _check_domain(provider: IdentityProvider, claims: Claims, token_holder: User | None) -> None:
     """Access tokens often carry no address, so the one on record counts for a holder who is known."""
     if provider.allowed_domains is None:
         return
-    email = _verified_email(provider, claims) or (token_holder and token_holder.email)
+    email = verified_email(provider, claims) or (token_holder and token_holder.email)
     if not is_within(email, provider.allowed_domains) or is_personal(provider.issuer, claims):
         raise Unauthenticated(
             "Your account is not a verified one of this organisation's domains.", code="domain_not_allowed"
         )
 
 
-@transaction.atomic
-def _link(provider: IdentityProvider, subject: str, claims: Mapping[str, Any], *, may_create: bool) -> User:
-    email = _verified_email(provider, claims)
+def _account(provider: IdentityProvider, subject: str, claims: Claims, may_create: bool) -> User:
+    """The person with the verified address, or else a new one."""
+    email = verified_email(provider, claims)
     try:
         profile = NewUser(
             username=claims.get("preferred_username") or email or f"user-{subject}"[:254],
@@ -255,6 +291,10 @@ def _link(provider: IdentityProvider, subject: str, claims: Mapping[str, Any], *
         audit_system_change(tenant_id=user.tenant_id, action="user.create", target=user.id, **detail)
     if user is None or user.kind != User.Kind.PERSON:
         raise Unauthenticated("You have no account here. Ask an admin to add you.")
+    return user
+
+
+def _link(provider: IdentityProvider, subject: str, user: User) -> User:
     identity, _ = ProviderIdentity.objects.get_or_create(
         user=user, defaults={"provider": provider, "subject": subject}
     )

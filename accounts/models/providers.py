@@ -17,22 +17,37 @@ class IdentityProvider(models.Model):
     client_secret = EncryptedField(blank=True)
     # Access tokens for this audience are accepted by the API. Empty accepts none.
     audience = models.CharField(max_length=500, blank=True)
+    other_audiences = models.JSONField(default=list)
+    # Their access tokens count as well, under their own keys. They must know people by the same subjects.
+    other_issuers = models.JSONField(default=list)
+    # What an MCP client is told to ask for. Empty tells it `scopes`.
+    token_scopes = models.CharField(max_length=500, blank=True)
+    # The claim that names a person alike in ID tokens and access tokens.
+    subject_claim = models.CharField(max_length=254, default="sub")
     scopes = models.CharField(max_length=500, default="openid profile email")
     groups_claim = models.CharField(max_length=254, default="groups")
     create_users = models.BooleanField(default=True)
     # Only people with a verified address in one of these get in. Null is no limit.
     allowed_domains = models.JSONField(null=True)
-    # For providers that control their users' addresses and send no `email_verified`, as Entra ID does.
+    # For providers that control their users' addresses, and do not mark them as verified.
     trust_email = models.BooleanField(default=False)
     # Admins keep their passwords either way, so that a broken provider locks nobody out for good.
     allow_passwords = models.BooleanField(default=True)
+
+    @property
+    def token_audiences(self) -> list[str]:
+        return [self.audience, *self.other_audiences] if self.audience else []
+
+    @property
+    def token_issuers(self) -> list[str]:
+        return [issuer.rstrip("/") for issuer in (self.issuer, *self.other_issuers)]
 
     def __str__(self) -> str:
         return f"the identity provider of {self.tenant}"
 
 
 class ProviderIdentity(models.Model):
-    """The user whom a provider's `sub` stands for. Names and addresses change; this does not."""
+    """The user whom a provider's subject stands for. Names and addresses change; this does not."""
 
     provider = models.ForeignKey(IdentityProvider, models.CASCADE, related_name="identities")
     subject = models.CharField(max_length=255)

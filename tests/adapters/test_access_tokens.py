@@ -60,6 +60,9 @@ def test_an_id_token_is_refused_where_the_audience_is_the_clients_id(world, prov
     provider.register(world, client_id=AUDIENCE)
 
     assert "ID token" in Api(provider.token("ana", nonce="n")).get("/me", expect=401)["detail"]
+    provider.register(world, other_audiences=["the-id-of-the-api"])
+    assert "ID token" in Api(provider.token("ana", aud="the-id-of-the-api")).get("/me", expect=401)["detail"]
+    provider.register(world, client_id=AUDIENCE)
     for mark in ({"scope": "openid"}, {"scp": ["read"]}, {"typed": "at+JWT"}):
         assert status(provider.token("ana", **mark)) == 200
 

@@ -164,6 +164,31 @@ def test_the_endpoint_refuses_bad_keys_origins_and_methods(world, client, settin
     assert (accepted.status_code, accepted["Cache-Control"]) == (200, "no-store")
 
 
+def test_a_page_at_a_listed_origin_can_ask_and_read_the_challenge(world, provider, client, settings):
+    settings.MCP_ALLOWED_ORIGINS = ["https://Desk.example/"]
+    provider.register(world, token_scopes="api://knowgate/ask")
+    metadata, origin = "/.well-known/oauth-protected-resource/mcp", "https://desk.example"
+    asking = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization,mcp-name",
+    }
+
+    for path in ("/mcp", f"/mcp/{world.slug}", metadata):
+        allowed = client.options(path, headers=asking | {"Origin": origin})
+        assert (allowed.status_code, allowed["Access-Control-Allow-Origin"]) == (204, origin)
+        assert allowed["Access-Control-Allow-Headers"] == "authorization,mcp-name"
+        assert "Access-Control-Allow-Credentials" not in allowed
+        other = client.options(path, headers=asking | {"Origin": "https://desk.example.org"})
+        assert other.status_code == 403 and "Access-Control-Allow-Origin" not in other
+    challenge = post(client, Api("kg_wrong"), {}, Origin=origin)
+    described = client.get(metadata, headers={"Origin": origin})
+
+    assert "WWW-Authenticate" in challenge["Access-Control-Expose-Headers"]
+    assert challenge["WWW-Authenticate"].endswith(', scope="api://knowgate/ask"')
+    assert described["Access-Control-Allow-Origin"] == origin
+    assert described.json()["scopes_supported"] == ["api://knowgate/ask"]
+
+
 def test_metadata_sends_a_client_to_its_own_tenants_provider(world, new_world, provider, client, settings):
     path = "/.well-known/oauth-protected-resource/mcp"
     assert client.get(path).json()["authorization_servers"] == [provider.issuer]

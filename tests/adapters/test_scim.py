@@ -286,3 +286,25 @@ def test_discovery(scim):
     assert scim.get("/Schemas")["totalResults"] == 2
     scim.get("/Schemas/other", 404)
     scim.send("post", "/Bulk", expect=404)
+
+
+@pytest.mark.parametrize("path", ["manager", f"{ENTERPRISE}:manager"])
+@pytest.mark.parametrize("form", [str, lambda id_: {"value": id_}, lambda id_: [{"$ref": "x", "value": id_}]])
+def test_entra_asks_whether_someone_has_a_manager(scim, path, form):
+    ana, first, second = scim.user("ana"), scim.user("bo"), scim.user("cy")
+
+    def reports_to(manager, name="manager"):
+        return scim.get("/Users", filter=f'id eq "{ana}" and {name} eq "{manager}"', attributes="id")[
+            "Resources"
+        ]
+
+    assert reports_to(first) == []
+    scim.patch(f"/Users/{ana}", {"op": "Add", "path": path, "value": form(first)})
+    user = scim.patch(f"/Users/{ana}", {"op": "Replace", "path": path, "value": form(second)})
+
+    assert user[ENTERPRISE]["manager"]["value"] == second
+    assert reports_to(first) == []
+    for name in ("manager", f"{ENTERPRISE}:manager", f"{ENTERPRISE}:manager.value"):
+        assert [found["id"] for found in reports_to(second.upper(), name)] == [ana]
+    scim.patch(f"/Users/{ana}", {"op": "Remove", "path": path})
+    assert reports_to(second) == []

@@ -83,6 +83,7 @@ def furnished(world, ann, settings, tmp_path):
         for route in urlpatterns
         if route.name not in OPEN_ROUTES
     }
+    del addresses["provider_test"]  # It leads to the provider.
     addresses["intent"] = addresses["intent"].replace("default", "hr")
     addresses["user_erase"] = f"/admin/users/{world.user('leaver').id}/erase"
     return SimpleNamespace(addresses=addresses, **values)

@@ -4,9 +4,10 @@ from knowgate.adapters.chat import views as chat
 from knowgate.adapters.dify import views as dify
 from knowgate.adapters.endpoints import endpoint, unknown_route
 from knowgate.adapters.mcp import views as mcp
+from knowgate.adapters.mcp.origins import for_listed_origins
 
-_mcp = endpoint(mcp.refusal, post=mcp.serve)
-_metadata = endpoint(mcp.refusal, get=mcp.describe_resource)
+_mcp = for_listed_origins(endpoint(mcp.refusal, post=mcp.serve))
+_metadata = for_listed_origins(endpoint(mcp.refusal, get=mcp.describe_resource))
 
 urlpatterns = [
     path("mcp", _mcp),

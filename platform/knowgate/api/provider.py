@@ -14,6 +14,10 @@ class ProviderOut(BaseModel):
     issuer: str
     client_id: str
     audience: str
+    other_audiences: list[str]
+    other_issuers: list[str]
+    token_scopes: str
+    subject_claim: str
     scopes: str
     groups_claim: str
     enabled: bool

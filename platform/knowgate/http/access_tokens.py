@@ -11,6 +11,7 @@ from typing import Any
 import jwt
 import requests
 from django.conf import settings
+from django.db.models import Q
 
 from accounts.errors import Unauthenticated, Unavailable
 from accounts.inputs import check_storable
@@ -104,12 +105,18 @@ class _SigningKeys:
 _signing_keys = lru_cache(maxsize=1024)(_SigningKeys)
 
 
-def _provider(claims: dict[str, Any]) -> IdentityProvider:
+def _audiences(claims: dict[str, Any]) -> list[Any]:
+    return claims["aud"] if isinstance(claims.get("aud"), list) else [claims.get("aud")]
+
+
+def _provider(issuer: str, audiences: list[Any]) -> IdentityProvider:
     """The claims are not verified yet. They only choose among the providers that admins have set up."""
-    issuer, audience = str(claims.get("iss")).rstrip("/"), claims.get("aud")
-    audiences = audience if isinstance(audience, list) else [audience]
-    of_issuer = IdentityProvider.objects.filter(enabled=True, issuer__in=[issuer, f"{issuer}/"])
-    found = [provider for provider in of_issuer if provider.audience and provider.audience in audiences]
+    may_have_it = Q(issuer__in=[issuer, f"{issuer}/"]) | Q(other_issuers__icontains=issuer)
+    found = [
+        provider
+        for provider in IdentityProvider.objects.filter(may_have_it, enabled=True)
+        if issuer in provider.token_issuers and any(name in audiences for name in provider.token_audiences)
+    ]
     if not found:
         raise Unauthenticated("No tenant accepts access tokens with this issuer and audience.")
     if len(found) > 1:
@@ -118,11 +125,16 @@ def _provider(claims: dict[str, Any]) -> IdentityProvider:
 
 
 def _is_for_signing_in(provider: IdentityProvider, header: dict[str, Any], claims: dict[str, Any]) -> bool:
-    """Where the audience is the client's id, ID and logout tokens pass every other check."""
+    """ID and logout tokens pass every other check where an audience is the id of a client, ours or another.
+
+    Entra ID marks them in no way, so a token that grants no scope passes only if it is for an API's URI.
+    """
     is_typed = str(header.get("typ")).lower().removeprefix("application/") == "at+jwt"
     grants_access = is_typed or "scope" in claims or "scp" in claims
+    accepted = [name for name in provider.token_audiences if name in _audiences(claims)]
+    is_for_a_client = provider.client_id in _audiences(claims) or not any(":" in name for name in accepted)
     return (
-        (provider.audience == provider.client_id and not grants_access)
+        (not grants_access and (is_for_a_client or "nonce" in claims))
         or "at_hash" in claims
         or "events" in claims
         or claims.get("typ") == "ID"
@@ -134,15 +146,15 @@ def user_for_token(token: str) -> User:
     try:
         unverified = jwt.decode_complete(token, options={"verify_signature": False})
         check_storable(unverified["payload"])
-        provider = _provider(unverified["payload"])
+        issuer = str(unverified["payload"].get("iss")).rstrip("/")
+        provider = _provider(issuer, _audiences(unverified["payload"]))
+        is_guarded = provider.issuer_is_guarded or issuer != provider.issuer.rstrip("/")
         claims = jwt.decode(
             token,
-            _signing_keys(provider.issuer.rstrip("/"), provider.issuer_is_guarded)
-            .named(unverified["header"].get("kid"))
-            .key,
+            _signing_keys(issuer, is_guarded).named(unverified["header"].get("kid")).key,
             algorithms=ALGORITHMS,
-            audience=provider.audience,
-            issuer=[provider.issuer.rstrip("/") + ending for ending in ("", "/")],
+            audience=provider.token_audiences,
+            issuer=[issuer, f"{issuer}/"],
             leeway=CLOCK_SKEW_SECONDS,
             options={"require": ["exp", "sub"]},
         )

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from accounts.errors import Invalid
 from knowgate.adapters.endpoints import LenientInput
 from knowgate.adapters.scim.filters import comparisons, without_core_schema
-from knowgate.adapters.scim.protocol import Resource, spelled
+from knowgate.adapters.scim.protocol import ENTERPRISE, Resource, spelled
 
 MAX_OPERATIONS = 1000
 
@@ -54,7 +54,9 @@ def _apply(resource: Resource, op: str, path: str, value: Any) -> None:
     if target["extension"] and name in ("User", "Group"):
         name = path  # the extension as a whole
     elif target["extension"]:
-        resource = _object_at(resource, target["extension"])
+        resource = _object_at(resource, spelled(target["extension"]))
+    elif name == "manager":  # Entra leaves out its extension.
+        resource = _object_at(resource, ENTERPRISE)
     if target["inner"]:
         _change_items(resource, op, name, dict(comparisons(target["inner"])), part, value)
     elif part:

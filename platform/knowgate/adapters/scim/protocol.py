@@ -13,6 +13,7 @@ from knowgate.adapters.endpoints import json_response
 Resource = dict[str, Any]
 
 CORE = "urn:ietf:params:scim:schemas:core:2.0:"
+ENTERPRISE = "urn:ietf:params:scim:schemas:extension:enterprise:2.0:User"
 MESSAGES = "urn:ietf:params:scim:api:messages:2.0:"
 MAX_PAGE_SIZE = 500
 
@@ -26,9 +27,9 @@ _SCIM_TYPES = {
 # Attribute names ignore case. These are the ones that we read.
 _NAMES = (
     "id meta schemas externalId userName displayName active password groups members emails name "
-    "givenName familyName formatted value type primary Operations op path"
+    "givenName familyName formatted value type primary manager Operations op path"
 )
-_SPELLINGS = {name.lower(): name for name in _NAMES.split()}
+_SPELLINGS = {name.lower(): name for name in [*_NAMES.split(), ENTERPRISE]}
 
 
 def spelled(name: str) -> str:

@@ -14,12 +14,17 @@ from accounts.inputs import Name, as_uuid
 from accounts.models import Membership, ProviderIdentity, ProvisionedUser, User
 from accounts.users import Email, NewUser, user_apply, user_create
 from knowgate.adapters.endpoints import LenientInput
-from knowgate.adapters.scim.protocol import Resource, boolean, common
+from knowgate.adapters.scim.protocol import ENTERPRISE, Resource, boolean, common
 
 KIND = "User"
 MAX_ATTRIBUTE_CHARACTERS = 32_000
 # The user's own fields, those that only the server sets, and Okta's placeholder password.
 _NOT_KEPT = {"schemas", "id", "meta", "externalId", "userName", "active", "groups", "password"}
+
+
+def _managed_by(value: Any) -> Q:
+    return Q(**{f"provisioned__attributes__{ENTERPRISE}__manager__value__iexact": str(value)})
+
 
 LOOKUPS: dict[str, Callable[[Any], Q]] = {
     "id": lambda value: Q(id=as_uuid(value)),
@@ -35,6 +40,10 @@ LOOKUPS: dict[str, Callable[[Any], Q]] = {
     "emails.value": lambda value: Q(email__iexact=value),
     # A user has one address here, and it is their work address.
     "emails.type": lambda value: ~Q(email="") if str(value).lower() == "work" else Q(id=None),
+    **dict.fromkeys(
+        ("manager", "manager.value", f"{ENTERPRISE}:manager".lower(), f"{ENTERPRISE}:manager.value".lower()),
+        _managed_by,
+    ),
 }
 
 _Boolean = Annotated[bool | None, BeforeValidator(lambda value: None if value is None else boolean(value))]
@@ -89,6 +98,18 @@ def represent(user: User, wanted: Callable[[str], bool]) -> Resource:
     return resource | {"userName": user.username, "active": user.is_active}
 
 
+def _place_manager(attributes: Resource) -> None:
+    """Entra sends an id, an object or a list of one, in the extension or beside it. It reads the standard form."""
+    extension = attributes[ENTERPRISE] if isinstance(attributes.get(ENTERPRISE), dict) else {}
+    manager = attributes.pop("manager", extension.pop("manager", None))
+    if isinstance(manager, list):
+        manager = manager[-1] if manager else None
+    if manager:
+        attributes[ENTERPRISE] = extension | {
+            "manager": manager if isinstance(manager, dict) else {"value": manager}
+        }
+
+
 def save(actor: Actor, user: User | None, resource: Resource) -> User:
     sent = _User.model_validate(resource)
     attributes = {name: value for name, value in resource.items() if name not in _NOT_KEPT}
@@ -97,6 +118,7 @@ def save(actor: Actor, user: User | None, resource: Resource) -> User:
     for address in attributes.get("emails") or []:
         if address.get("primary") is not None:
             address["primary"] = boolean(address["primary"])
+    _place_manager(attributes)
     profile = NewUser(
         username=sent.userName, email=sent.email, display_name=sent.full_name[:254], is_active=sent.active
     )

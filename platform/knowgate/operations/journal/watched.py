@@ -106,8 +106,12 @@ WATCHED: dict[str, Watch] = {
         accounts.IdentityProvider,
         ("tenant",),
         dict.fromkeys(("enabled", "create_users", "trust_email", "allow_passwords"), operator.and_)
-        | {"allowed_domains": _stricter_domains},
-        voids={"issuer": {"enabled": False}, "audience": {"audience": ""}},
+        | {"allowed_domains": _stricter_domains, "other_audiences": _in_both, "other_issuers": _in_both},
+        voids={
+            "issuer": {"enabled": False},
+            "subject_claim": {"enabled": False},
+            "audience": {"audience": ""},
+        },
         reopens=True,
     ),
     "identity": Watch(accounts.ProviderIdentity, ("user",)),

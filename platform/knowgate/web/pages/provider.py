@@ -1,5 +1,7 @@
 """The tenant's identity provider, and the roles that its groups give."""
 
+from typing import Any
+
 from django import forms
 from django.conf import settings
 from django.http import HttpResponse
@@ -10,8 +12,9 @@ from django.views.decorators.http import require_POST
 from accounts import providers
 from accounts.actor import Actor
 from accounts.models import IdentityProvider
-from knowgate.http.addresses import sign_in_address
-from knowgate.web.forms import Form, LinesField, role_names
+from accounts.provider_presets import preset_settings
+from knowgate.http.addresses import mcp_address, sign_in_address
+from knowgate.web.forms import Filters, Form, LinesField, role_names
 from knowgate.web.pages.account import password_field
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
@@ -28,11 +31,28 @@ class ProviderForm(Form):
     )
     scopes = forms.CharField(label=_("Scopes"), max_length=500)
     groups_claim = forms.CharField(label=_("Groups claim"), max_length=254)
+    subject_claim = forms.CharField(
+        label=_("Subject claim"),
+        max_length=254,
+        help_text=_("Names a person in every token: oid for Entra ID, uid for Okta, otherwise sub."),
+    )
     audience = forms.CharField(
         label=_("API audience"),
         required=False,
         max_length=500,
         help_text=_("The API accepts the provider's access tokens for this audience. Empty accepts none."),
+    )
+    other_audiences = LinesField(label=_("Further API audiences"), rows=2)
+    other_issuers = LinesField(
+        label=_("Further issuers of access tokens"),
+        rows=2,
+        help_text=_("One on each line. They must know people by the same subjects."),
+    )
+    token_scopes = forms.CharField(
+        label=_("Scopes for MCP clients"),
+        required=False,
+        max_length=500,
+        help_text=_("What gets them a token for the API audience. Empty tells them the scopes above."),
     )
     enabled = forms.BooleanField(label=_("Enabled"), required=False)
     create_users = forms.BooleanField(label=_("Create users at their first sign-in"), required=False)
@@ -53,6 +73,36 @@ class ProviderForm(Form):
     )
 
 
+class PresetForm(Filters):
+    preset = forms.ChoiceField(
+        label=_("Provider"),
+        choices=[
+            ("entra", "Microsoft Entra ID"),
+            ("okta", "Okta"),
+            ("google", "Google"),
+            ("keycloak", "Keycloak"),
+        ],
+    )
+    where = forms.CharField(
+        label=_("Your organisation there"),
+        max_length=400,
+        help_text=_(
+            "Entra's directory ID, the address of Okta or of the Keycloak realm, or your domain at Google."
+        ),
+    )
+    application = forms.CharField(label=_("Client ID"), max_length=254)
+
+    def settings(self, slug: str, stored: IdentityProvider | None) -> dict[str, Any]:
+        """A new issuer starts switched off, to be tested first."""
+        if self.is_valid():
+            with self.showing_refusals():
+                kind, where, client_id = self.cleaned_data.values()
+                chosen = preset_settings(kind, where=where, client_id=client_id, mcp_url=mcp_address(slug))
+                is_same = stored is not None and stored.issuer.rstrip("/") == chosen["issuer"]
+                return chosen if is_same else chosen | {"enabled": False}
+        return {}
+
+
 class MappingForm(Form):
     group = forms.CharField(label=_("Group at the provider"), max_length=254)
     role = forms.ChoiceField(label=_("Role"))
@@ -64,18 +114,25 @@ class MappingForm(Form):
 def edit(request: Request) -> HttpResponse:
     actor, slug = request.actor, request.user.tenant.slug
     provider = providers.provider_get(actor=actor)
-    form = ProviderForm(
-        request, forms.model_to_dict(provider or IdentityProvider(), exclude=["client_secret"])
-    )
+    preset_form = PresetForm(request, bind="preset" in request.GET)
+    stored = forms.model_to_dict(provider or IdentityProvider(), exclude=["client_secret"])
+    form = ProviderForm(request, stored | preset_form.settings(slug, provider))
     if form.is_valid():
         with form.showing_refusals():
-            data = providers.ProviderInput(**{"allowed_domains": None} | form.filled)
+            emptied = {
+                "allowed_domains": None,
+                "other_audiences": [],
+                "other_issuers": [],
+                "token_scopes": "",
+            }
+            data = providers.ProviderInput(**emptied | form.filled)
             providers.provider_save(actor=actor, data=data)
             return done(request, _("Saved."), "provider")
     return show(
         request,
         "provider",
         form=form,
+        preset_form=preset_form,
         is_set=provider is not None,
         mappings=providers.mapping_list(actor=actor),
         mapping_form=MappingForm(request, bind=False),
