@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from accounts.errors import Forbidden, NotFound, Unauthenticated
 from accounts.inputs import as_uuid
-from accounts.levels import Capability, Sensitivity
-from accounts.models import ApiKey, Connection, Membership, User
+from accounts.levels import Capability, KeyScope, Sensitivity
+from accounts.models import ApiKey, Assistant, Connection, Membership, User
 
 # These reach past a key's collections and label, so a narrowed key has neither.
 _TENANT_WIDE = frozenset({Capability.ADMIN, Capability.AUDIT})
@@ -30,6 +30,9 @@ class Actor:
     capabilities: frozenset[Capability]
     collection_ids: frozenset[UUID] | None = None
     read_only: bool = False
+    scope: KeyScope = KeyScope.MANAGE
+    # Its collections are applied already.
+    assistant: Assistant | None = None
     key_id: UUID | None = None
     key_expires_at: datetime | None = None
     may_make_keys: bool = True
@@ -41,6 +44,8 @@ class Actor:
     principals: frozenset[int] = frozenset()
     # A source's own sync, which is nobody. `user_id` is the source's id.
     is_sync: bool = False
+    # A run of the test set, whose answers nobody is shown.
+    is_test_run: bool = False
 
     @property
     def author_id(self) -> UUID | None:
@@ -57,6 +62,10 @@ class Actor:
     def require_writable(self) -> None:
         if self.read_only:
             raise Forbidden("This key is read-only.", code="read_only")
+
+    def require_scope(self, scope: KeyScope) -> None:
+        if self.scope < scope:
+            raise Forbidden(f"This needs a key with the {scope.label} scope.", code="insufficient_scope")
 
 
 def users_called(tenant_id: UUID, reference: object) -> QuerySet[User]:
@@ -137,16 +146,56 @@ def actor_for_key(key: ApiKey, on_behalf_of: str | None = None) -> Actor:
     else:
         actor = actor_for_user(key.user)
     ceiling = Sensitivity.RESTRICTED if key.max_sensitivity is None else Sensitivity(key.max_sensitivity)
-    return replace(
+    lost = _TENANT_WIDE if key.is_narrowed else frozenset()
+    actor = replace(
         actor,
         key_id=key.id,
         key_expires_at=key.expires_at,
         clearance=min(actor.clearance, ceiling),
-        capabilities=actor.capabilities - _TENANT_WIDE if key.is_narrowed else actor.capabilities,
+        capabilities=actor.capabilities
+        - lost
+        - ({Capability.CURATE} if key.scope == KeyScope.ASK else set()),
         collection_ids=None if key.collection_ids is None else frozenset(map(UUID, key.collection_ids)),
         read_only=key.read_only,
+        scope=KeyScope(key.scope),
         may_make_keys=not key.is_narrowed and not key.delegate,
     )
+    if key.assistant_id is None:
+        return actor
+    if assistant := assistant_for(actor, key.assistant_id):
+        return _through(actor, assistant)
+    raise Forbidden("This key's assistant is not for that person.", code="cannot_delegate")
+
+
+def assistant_for(actor: Actor, reference: object) -> Assistant | None:
+    """The assistant with this id or name, if it is for one of the actor's roles."""
+    wanted = Q(id=id_) if (id_ := as_uuid(reference)) else Q(name__iexact=reference)
+    assistant = Assistant.objects.filter(wanted, tenant=actor.tenant_id).first()
+    return assistant if assistant and may_use(actor, assistant) else None
+
+
+def may_use(actor: Actor, assistant: Assistant) -> bool:
+    return not actor.role_ids.isdisjoint(map(UUID, assistant.role_ids))
+
+
+def _through(actor: Actor, assistant: Assistant) -> Actor:
+    allowed = actor.collection_ids
+    if assistant.collection_ids is not None:
+        own = frozenset(map(UUID, assistant.collection_ids))
+        allowed = own if allowed is None else allowed & own
+    return replace(actor, assistant=assistant, collection_ids=allowed)
+
+
+def actor_with_assistant(actor: Actor, reference: object | None) -> Actor:
+    """The same caller, reading only what the assistant covers."""
+    if reference is None:
+        return actor
+    assistant = assistant_for(actor, reference)
+    if actor.assistant and assistant != actor.assistant:
+        raise Forbidden(f"This key is tied to the assistant {actor.assistant.name}.", code="other_assistant")
+    if assistant is None:
+        raise NotFound("assistant")
+    return _through(actor, assistant)
 
 
 def _delegated(key: ApiKey, on_behalf_of: str | None) -> Actor:
@@ -187,6 +236,13 @@ def actor_preview(*, actor: Actor, user: object) -> Actor:
 
 def actor_refreshed(actor: Actor) -> Actor:
     """The same caller with today's rights, for work that outlives the start of its request."""
+    now = replace(_caller_now(actor), is_test_run=actor.is_test_run)
+    if actor.assistant is None or now.assistant == actor.assistant:
+        return now
+    return actor_with_assistant(now, actor.assistant.id)
+
+
+def _caller_now(actor: Actor) -> Actor:
     if actor.preview_by:
         return actor_preview(actor=actor_refreshed(actor.preview_by), user=actor.user_id)
     if actor.key_id:

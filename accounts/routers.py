@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db.models import Model
 
 READS = "reads"
-_READ_LOG_MODELS = {"readevent", "readseal", "querytext", "keyuse"}
+_READ_LOG_MODELS = {"readevent", "readseal", "querytext", "keyuse", "usageday"}
 
 
 class ReadLogRouter:

@@ -56,6 +56,9 @@ class Thread(models.Model):
     # No foreign key: removing an agent must neither delete a person's threads nor change whose they are.
     agent_id = models.UUIDField(null=True)
     project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")
+    # The first that it was used with, and the key that made it. Its summaries count as their usage.
+    assistant_id = models.UUIDField(null=True)
+    key_id = models.UUIDField(null=True)
     # Made from the user's own words only, so it has no sources.
     title = models.CharField(max_length=254, blank=True)
     title_is_final = models.BooleanField(default=False)
@@ -112,13 +115,16 @@ class Message(models.Model):
 
 
 class KeptLine(models.Model):
-    """The digest of a line that was quoted to this person because the language model may not see it."""
+    """The digest of a line of an answer to this person that some language model may not see."""
 
     owner = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     digest = models.BigIntegerField()
+    sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, default=Sensitivity.RESTRICTED)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["owner", "digest"], name="kept_line_unique")]
+        constraints = [
+            models.UniqueConstraint(fields=["owner", "digest", "sensitivity"], name="kept_line_unique")
+        ]
 
 
 class SourceSpan(NamesSource):

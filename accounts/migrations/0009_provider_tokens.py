@@ -4,30 +4,29 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0008_links_and_key_use'),
+        ("accounts", "0008_links_and_key_use"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='identityprovider',
-            name='other_audiences',
+            model_name="identityprovider",
+            name="other_audiences",
             field=models.JSONField(default=list),
         ),
         migrations.AddField(
-            model_name='identityprovider',
-            name='other_issuers',
+            model_name="identityprovider",
+            name="other_issuers",
             field=models.JSONField(default=list),
         ),
         migrations.AddField(
-            model_name='identityprovider',
-            name='subject_claim',
-            field=models.CharField(default='sub', max_length=254),
+            model_name="identityprovider",
+            name="subject_claim",
+            field=models.CharField(default="sub", max_length=254),
         ),
         migrations.AddField(
-            model_name='identityprovider',
-            name='token_scopes',
+            model_name="identityprovider",
+            name="token_scopes",
             field=models.CharField(blank=True, max_length=500),
         ),
     ]

@@ -1,3 +1,4 @@
+from accounts.models.assistants import Assistant, Llm, UsageDay
 from accounts.models.audit import AuditEvent, ChangeEvent, ChangeSeal, QueryText, ReadEvent, ReadSeal, Seal
 from accounts.models.connections import Connection, Principal
 from accounts.models.identity import GenericRoleGrant, Membership, Role, Tenant, User
@@ -11,6 +12,7 @@ from accounts.models.retention import Retention
 
 __all__ = [
     "ApiKey",
+    "Assistant",
     "AttentionMail",
     "AuditEvent",
     "ChangeEvent",
@@ -23,6 +25,7 @@ __all__ = [
     "JournalHead",
     "JournalNote",
     "KeyUse",
+    "Llm",
     "Membership",
     "PasswordLink",
     "Principal",
@@ -37,5 +40,6 @@ __all__ = [
     "Role",
     "Seal",
     "Tenant",
+    "UsageDay",
     "User",
 ]

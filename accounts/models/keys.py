@@ -4,7 +4,7 @@ from uuid import UUID, uuid4
 from django.db import connection, models
 from django.utils import timezone
 
-from accounts.levels import Sensitivity
+from accounts.levels import KeyScope, Sensitivity
 from accounts.models.identity import Tenant, User
 
 
@@ -18,19 +18,28 @@ class ApiKey(models.Model):
     name = models.CharField(max_length=254, blank=True)
     prefix = models.CharField(max_length=12)
     digest = models.CharField(max_length=64, unique=True)
+    # After a rotation, the secret before it works until then.
+    previous_digest = models.CharField(max_length=64, null=True, unique=True)
+    previous_until = models.DateTimeField(null=True)
+    scope = models.SmallIntegerField(choices=KeyScope.choices, default=KeyScope.MANAGE)
     delegate = models.BooleanField(default=False)
     # These hold ids, not foreign keys: deleting the last role or collection must not lift the limit.
     delegate_role_ids = models.JSONField(null=True)
     collection_ids = models.JSONField(null=True)
+    assistant_id = models.UUIDField(null=True)
     max_sensitivity = models.SmallIntegerField(choices=Sensitivity.choices, null=True)
     read_only = models.BooleanField(default=False)
     requests_per_minute = models.PositiveIntegerField(null=True)
+    person_requests_per_minute = models.PositiveIntegerField(null=True)
+    tokens_per_day = models.BigIntegerField(null=True)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     @classmethod
-    def with_lineage(cls, column: Literal["id", "digest"], value: UUID | str) -> "ApiKey | None":
+    def with_lineage(
+        cls, column: Literal["id", "digest", "previous_digest"], value: UUID | str
+    ) -> "ApiKey | None":
         """A key with those before it and their users. Every request asks, and compiling joins is slow."""
         table, users_table = cls._meta.db_table, User._meta.db_table
         line = (
@@ -65,7 +74,8 @@ class ApiKey(models.Model):
 
     @property
     def is_narrowed(self) -> bool:
-        return self.read_only or self.max_sensitivity is not None or self.collection_ids is not None
+        limits = (self.max_sensitivity, self.collection_ids, self.assistant_id, self.tokens_per_day)
+        return self.read_only or self.scope < KeyScope.MANAGE or any(limit is not None for limit in limits)
 
 
 class IdempotencyRecord(models.Model):

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from accounts.actor import Actor
 from accounts.errors import Conflict, Forbidden, NotFound
 from accounts.inputs import as_uuid
-from accounts.levels import Capability
+from accounts.levels import Capability, KeyScope
 from knowledge.models import Collection, Document, KnowledgeBase, Need, Project
 from knowledge.prepared import Parameter, prepared
 from knowledge.sensitivity.masking import mask
@@ -24,6 +24,7 @@ Named = TypeVar("Named", Collection, Project)
 def changing_knowledge(actor: Actor) -> Iterator[KnowledgeBase]:
     """The transaction for a change. Rights are checked inside it, so a revocation cannot slip in between."""
     actor.require_writable()
+    actor.require_scope(KeyScope.WRITE)
     with transaction.atomic():
         yield KnowledgeBase.lock(actor.tenant_id)
 
@@ -52,6 +53,8 @@ def documents_permitted(actor: Actor, need: Need, ids: Iterable[int]) -> set[int
 def require(actor: Actor, need: Need, target: Guarded, *, or_admin: bool = False) -> None:
     """For an object that the actor can already see. `or_admin` is for repairs of grants and labels."""
     if not (or_admin and actor.can(Capability.ADMIN)) and not may(actor, need, target):
+        if need is not Need.READ:
+            actor.require_scope(KeyScope.of(need))
         raise Forbidden(f"This needs a {need} grant on the {kind_of(target)}.")
 
 

@@ -5,27 +5,35 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('knowledge', '0002_recipes_and_curation'),
+        ("knowledge", "0002_recipes_and_curation"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='IngestedFile',
+            name="IngestedFile",
             fields=[
-                ('document', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='ingested', serialize=False, to='knowledge.document')),
-                ('path_digest', models.CharField(max_length=64)),
+                (
+                    "document",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="ingested",
+                        serialize=False,
+                        to="knowledge.document",
+                    ),
+                ),
+                ("path_digest", models.CharField(max_length=64)),
             ],
         ),
         migrations.AddField(
-            model_name='source',
-            name='access_files',
+            model_name="source",
+            name="access_files",
             field=models.JSONField(null=True),
         ),
         migrations.AddField(
-            model_name='source',
-            name='mount_points',
+            model_name="source",
+            name="mount_points",
             field=models.JSONField(default=list),
         ),
     ]

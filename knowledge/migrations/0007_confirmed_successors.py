@@ -5,15 +5,19 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('knowledge', '0006_no_deferred_fields'),
+        ("knowledge", "0006_no_deferred_fields"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='document',
-            name='narrower_than',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='knowledge.document'),
+            model_name="document",
+            name="narrower_than",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="knowledge.document",
+            ),
         ),
     ]

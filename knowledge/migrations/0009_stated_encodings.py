@@ -5,7 +5,9 @@ from django.db import migrations, models
 
 def pass_over_plain_posted_text(apps, schema_editor):
     """Of posted text, only comments are read differently now."""
-    versions = apps.get_model("knowledge", "Version").objects.using(schema_editor.connection.alias).filter(file="")
+    versions = (
+        apps.get_model("knowledge", "Version").objects.using(schema_editor.connection.alias).filter(file="")
+    )
     for sign in ("<!--", "{/*", "{%", "]:"):
         versions = versions.exclude(content__text__contains=sign)
     versions.update(reader_revision=2)

@@ -10,7 +10,7 @@ from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySe
 from django.db.models.functions import Now
 
 from accounts.actor import Actor
-from accounts.levels import Capability
+from accounts.levels import Capability, KeyScope
 
 
 class Need(StrEnum):
@@ -22,6 +22,10 @@ class Need(StrEnum):
 
     def codename(self, kind: str) -> str:
         return f"{self}_{kind}"
+
+    def is_open_to(self, actor: Actor) -> bool:
+        """Whether the actor's key lets them use a grant of this kind."""
+        return self is Need.READ or (not actor.read_only and actor.scope >= KeyScope.of(self))
 
 
 # Building the condition takes longer than running it, and a request needs the same one many times.
@@ -113,7 +117,7 @@ class GuardedQuerySet(QuerySet[Any]):
         return self._granted_to(actor, need)
 
     def _granted_to(self, actor: Actor, need: Need) -> Self:
-        if not actor.is_active or (actor.read_only and need is not Need.READ):
+        if not actor.is_active or not need.is_open_to(actor):
             return self.none()
         rows = self._of_tenant(actor).filter(self._rule(actor, need))
         return rows._granted_to(actor.preview_by, need) if actor.preview_by else rows
@@ -142,7 +146,8 @@ class DocumentQuerySet(GuardedQuerySet):
     def _rule(self, actor: Actor, need: Need) -> Q:
         rule = self._cleared_and_granted(actor, need)
         if need is Need.READ:
-            writes = Q(pk=None) if actor.read_only else self._cleared_and_granted(actor, Need.WRITE)
+            may_write = Need.WRITE.is_open_to(actor)
+            writes = self._cleared_and_granted(actor, Need.WRITE) if may_write else Q(pk=None)
             rule &= (Q(draft=False) | writes) & _within(actor, "readership")
         return rule
 
