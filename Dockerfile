@@ -1,6 +1,7 @@
 # One image for the web server, the workers and the scheduler. See docs/scaling.md.
 FROM python:3.11-slim-bookworm AS build
-# `cpu` leaves out several gigabytes of CUDA libraries. For a GPU, name its CUDA version, as in cu128.
+# `cpu` leaves out several gigabytes of CUDA libraries. For a GPU, name a build of the pinned torch:
+# cu130, or cu126 for a driver older than 580.
 ARG TORCH_BACKEND=cpu
 RUN pip install --no-cache-dir uv && uv venv /opt/knowgate
 COPY . /source

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -45,6 +46,11 @@ def exported_folder(kind: Kind, name: str) -> Path:
 
 
 def _export(kind: Kind, name: str, folder: Path) -> None:
+    if not find_spec("torch"):
+        raise ModelUnavailable(
+            f"The model {name} cannot be converted without torch, which has no build for Intel Macs. Use an "
+            "embedding server, or copy KNOWGATE_MODEL_DIR from another machine."
+        )
     logger.warning(
         "Downloading and converting the model %s. This happens once, and takes about a minute.", name
     )

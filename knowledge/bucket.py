@@ -1,14 +1,21 @@
 """Originals in S3. Only an installation with a bucket imports this, and the libraries behind it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from botocore.exceptions import ClientError
 from storages.backends.s3 import S3Storage
 from storages.utils import clean_name
 
+from knowledge.s3_checksums import checksum_config
+
 
 class BucketStorage(S3Storage):
     """Deleting leaves nothing. In a versioned bucket a plain delete only puts a marker on top."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.client_config = self.client_config.merge(checksum_config())
 
     def delete(self, name: str) -> None:
         key = self._normalize_name(clean_name(name))

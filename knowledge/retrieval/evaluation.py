@@ -1,5 +1,6 @@
 """Scoring search against questions whose right documents are known."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -79,23 +80,19 @@ def evaluate(
     return scores
 
 
+def _gain(grades: Sequence[int]) -> float:
+    return sum(grade / math.log2(rank + 1) for rank, grade in enumerate(grades[:10], 1))
+
+
 def ranking_measures(
     relevant: Sequence[dict[str, int]], rankings: Sequence[Sequence[str]]
 ) -> dict[str, float]:
-    import pytrec_eval
-
-    names = {"ndcg_at_10": "ndcg_cut_10", "recall_at_5": "recall_5", "recall_at_10": "recall_10"}
-    evaluator = pytrec_eval.RelevanceEvaluator(
-        {str(n): grades for n, grades in enumerate(relevant)}, set(names.values())
-    )
-    run = {
-        str(n): {name: -float(rank) for rank, name in enumerate(ranking)}
-        for n, ranking in enumerate(rankings)
-        if ranking
-    }
-    by_question = evaluator.evaluate(run).values()
-    # trec_eval leaves out a question that found nothing. Here it scores zero.
-    return {
-        ours: round(100 * sum(row[theirs] for row in by_question) / len(relevant), 2)
-        for ours, theirs in names.items()
-    }
+    """As trec_eval defines `ndcg_cut` and `recall`, but a question that finds nothing scores zero."""
+    sums = {"ndcg_at_10": 0.0, "recall_at_5": 0.0, "recall_at_10": 0.0}
+    for grades, ranking in zip(relevant, rankings, strict=True):
+        if right := sorted((grade for grade in grades.values() if grade > 0), reverse=True):
+            found = [max(grades.get(name, 0), 0) for name in ranking]
+            sums["ndcg_at_10"] += _gain(found) / _gain(right)
+            for depth in (5, 10):
+                sums[f"recall_at_{depth}"] += sum(map(bool, found[:depth])) / len(right)
+    return {name: round(100 * total / len(relevant), 2) for name, total in sums.items()}

@@ -97,3 +97,29 @@ def test_erasure_leaves_no_version_in_a_versioned_bucket(world, library, s3, set
     tenant_erase(world.tenant.id)
     world.settle()
     assert kept() == set()
+
+
+def test_a_store_that_refuses_checksums_takes_originals_and_syncs(
+    world, library, reader, s3, settings, monkeypatch
+):
+    from moto.s3.responses import S3Response
+
+    def refusing(self, request, *arguments):
+        if any(
+            name.lower().startswith(("x-amz-checksum", "x-amz-sdk-checksum", "x-amz-trailer"))
+            for name in request.headers.keys()
+        ):
+            return 400, {}, "<Error><Code>InvalidArgument</Code></Error>"
+        return answer(self, request, *arguments)
+
+    s3.put_object(Key="docs/vpn.txt", Body=b"Rules of the VPN.")
+    answer = S3Response._key_response
+    monkeypatch.setattr(S3Response, "_key_response", refusing)
+    with pytest.raises(Exception, match="InvalidArgument"):
+        s3.put_object(Key="with-the-defaults", Body=b"Refused.")
+    storage = {"BACKEND": "knowledge.bucket.BucketStorage", "OPTIONS": {"bucket_name": s3.name}}
+    settings.STORAGES = {**settings.STORAGES, "default": storage}
+
+    Share(world, library, "s3://company/docs/")
+
+    assert reader.titles("rules") == ["vpn"]

@@ -128,6 +128,12 @@ def test_a_question_that_finds_nothing_scores_zero():
     assert measures == {"ndcg_at_10": 31.55, "recall_at_5": 50, "recall_at_10": 50}
 
 
+def test_grades_count_as_in_trec_eval():
+    measures = ranking_measures([{"a": 3, "b": 1, "c": 0, "d": 2}], [["c", "b", *"vwxy", "a"]])
+
+    assert measures == {"ndcg_at_10": 34.25, "recall_at_5": 33.33, "recall_at_10": 66.67}
+
+
 def test_own_questions_are_scored_as_the_chosen_user(world):
     world.document(world.collection("Open", "everyone"), "Menu", "Soup for lunch.", external_id="menu")
     world.document(world.collection("Closed"), "Plan", "We merge in May.", external_id="plan")

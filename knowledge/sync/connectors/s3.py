@@ -6,6 +6,7 @@ from typing import IO
 from urllib.parse import quote
 
 from accounts.remote import library
+from knowledge.s3_checksums import checksum_config
 from knowledge.sync.connectors.protocol import (
     Connector,
     Cursor,
@@ -26,7 +27,7 @@ class S3Connector(Connector):
         self.bucket, _, prefix = target.location.removeprefix("s3://").partition("/")
         self.prefix = f"{prefix}/" if prefix else ""
         with _s3_errors():
-            self.client = boto3.Session().client("s3")
+            self.client = boto3.Session().client("s3", config=checksum_config())
 
     def pages(self, cursor: Cursor) -> Iterator[Listing]:
         while (start := cursor.place.get("from", {})) is not None:
