@@ -12,11 +12,14 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 from accounts.actor import Actor, actor_refreshed
 from accounts.errors import Forbidden
-from accounts.models import QueryText, ReadEvent, UsageDay
+from accounts.models import IdempotencyRecord, KeyUse, QueryText, ReadEvent, UsageDay
 
 _WRITE = re.compile(r'\s*(?:INSERT(?: OR \w+)? INTO|UPDATE|DELETE FROM) "?(\w+)', re.IGNORECASE)
 # These record what a request did, and are written whatever became of its rights.
-_BOOKKEEPING = {ReadEvent._meta.db_table, QueryText._meta.db_table, UsageDay._meta.db_table, "django_session"}
+_BOOKKEEPING = {
+    "django_session",
+    *(model._meta.db_table for model in (ReadEvent, QueryText, UsageDay, KeyUse, IdempotencyRecord)),
+}
 
 
 def rights_recheck(actor: Actor) -> None:

@@ -61,6 +61,7 @@ def furnished(world, ann, settings, tmp_path):
         "target_id": document,
         "kind": "document",
         "number": 1,
+        "page_id": thread,
         "name": "default",
         "relation_id": api.post(f"/documents/{document}/relations", target=other, label="canary link")["id"],
         "project_id": project,

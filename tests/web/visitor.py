@@ -59,7 +59,12 @@ class Visitor:
         return unescape(response.getvalue().decode())
 
     def post(self, path, expect=302, **fields):
+        """Agrees to the `consequences`, if the page shows any, unless `expect` is 200."""
         response = self.client.post(path, fields)
+        asked = "" if response.streaming else response.text.partition('name="pending" value="')[2]
+        self.consequences = unescape(" ".join(re.findall("<li>(.*?)</li>", asked)))
+        if asked and expect != 200:
+            response = self.client.post(path, {"pending": asked.partition('"')[0]})
         assert response.status_code == expect, (
             f"{path} gave {response.status_code}: {_PROBLEMS.findall(response.text)}"
         )

@@ -2,7 +2,7 @@ from datetime import datetime
 from uuid import UUID
 
 from django.utils.http import quote_etag
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from rest_framework.decorators import action
 
 from accounts import roles, users
@@ -15,6 +15,7 @@ from knowgate.api.grants import expected_tags
 from knowgate.api.hooks import Request
 from knowgate.api.paging import Page, Paging
 from knowgate.operations.erasure import user_erase
+from knowledge.sync.grantees import role_update_closing_nothing
 
 
 class RoleOut(BaseModel):
@@ -94,6 +95,12 @@ class Self(Resource):
         )
 
 
+class RoleUpdate(roles.RoleChanges):
+    allow_closing: bool = Field(
+        False, description="Rename it although access files of synced folders name it."
+    )
+
+
 class Roles(Resource):
     tag = "Users and roles"
     lookup_url_kwarg = "role_id"
@@ -111,8 +118,9 @@ class Roles(Resource):
         return _role_out(roles.role_create(actor=request.actor, data=body))
 
     @operation("update_role")
-    def partial_update(self, request: Request, role_id: UUID, body: roles.RoleChanges) -> RoleOut:
-        return _role_out(roles.role_update(actor=request.actor, role_id=role_id, changes=body))
+    def partial_update(self, request: Request, role_id: UUID, body: RoleUpdate) -> RoleOut:
+        update = roles.role_update if body.allow_closing else role_update_closing_nothing
+        return _role_out(update(actor=request.actor, role_id=role_id, changes=body))
 
     @operation("delete_role", status=204)
     def destroy(self, request: Request, role_id: UUID) -> None:

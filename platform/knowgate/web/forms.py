@@ -17,6 +17,7 @@ from accounts.errors import ServiceError
 from accounts.inputs import invalid_from
 from accounts.models import Role
 from accounts.roles import role_list
+from knowgate.web.confirming import WentBack
 from knowgate.web.problems import bad_form, in_words
 from knowgate.web.stack import Request
 from knowgate.web.vocabulary import LABELS, choices
@@ -86,7 +87,12 @@ class Form(forms.Form):
                     field if field in self.fields else None, in_words("invalid", problem["detail"])
                 )
         except ServiceError as error:
-            self.add_error(None, in_words(error.code, error.detail))
+            field, _colon, detail = error.detail.partition(": ")
+            if field not in self.fields or self.fields[field].widget.is_hidden:
+                field, detail = "", error.detail
+            self.add_error(field or None, in_words(error.code, detail))
+        except WentBack:
+            pass
 
 
 class EditForm(Form):

@@ -28,9 +28,13 @@ from accounts.holds import hold_on, require_served
 from accounts.inputs import invalid_from
 from accounts.levels import Capability
 from accounts.models import RestoreHold, User
+from knowgate.web.confirming import Unconfirmed, WentBack, asking_page, resume
 from knowgate.web.problems import refusal
+from knowgate.web.responses import own_address
+from knowgate.web.submissions import at_most_once
 
 View = Callable[..., HttpResponseBase]
+_MAX_KEPT_QUESTION = 500
 
 
 class Request(HttpRequest):
@@ -80,16 +84,30 @@ def signed_in(view: View, needs: Capability | None = None) -> View:
         request.actor, request.hold = actor, hold_on(actor.tenant_id)
         if needs:
             request.actor.require(needs)
-        return view(request, **arguments)
+        return at_most_once(request, lambda: _confirming(request, view, arguments))
 
     return open_to_all(page)
+
+
+def _confirming(request: Request, view: View, arguments: dict[str, Any]) -> HttpResponseBase:
+    resume(request)
+    try:
+        return view(request, **arguments)
+    except Unconfirmed as unconfirmed:
+        return asking_page(request, unconfirmed.consequences)
+    except WentBack:
+        return redirect(own_address(request, request.headers.get("Referer")) or "search")
 
 
 def _to_sign_in(request: Request) -> HttpResponse:
     if request.htmx:
         return HttpResponse(status=401, headers={"HX-Refresh": "true"})
-    returns = request.method == "GET" and request.get_full_path() != "/"
-    return redirect(reverse("welcome", query={"next": request.get_full_path()} if returns else None))
+    then = request.get_full_path() if request.method == "GET" else "/"
+    if question := request.POST.get("q"):
+        # The session ended while they were typing. Their question waits in its box.
+        page = "search" if request.path == "/" else "ask"
+        then = reverse(page, query={"q": question[:_MAX_KEPT_QUESTION]})
+    return redirect(reverse("welcome", query=None if then == "/" else {"next": then}))
 
 
 def _showing_refusals(view: View) -> View:

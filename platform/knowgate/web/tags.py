@@ -12,6 +12,7 @@ from accounts.actor import Actor
 from accounts.levels import Capability, label_of
 from knowgate.web import navigation, vocabulary
 from knowgate.web.problems import in_words
+from knowgate.web.service_words import translated
 from knowledge.documents.outputs import Failure
 
 register = template.Library()
@@ -78,6 +79,7 @@ def button(address: str, label: str, style: str = "", confirm: str = "", **value
     return {"address": address, "label": label, "style": style, "confirm": confirm, "values": values.items()}
 
 
+register.filter("translated", translated)
 register.filter("navigation", navigation.groups_for)
 register.filter("tabs", lambda section: navigation.TABS.get(section, []))
 register.filter("in_order", lambda values: sorted(values))

@@ -17,6 +17,7 @@ from knowgate.web.forms import Checkboxes, Form, LinesField, TextField, UserFiel
 from knowgate.web.paging import page_of
 from knowgate.web.problems import in_words
 from knowgate.web.responses import back, done, show
+from knowgate.web.service_words import translated
 from knowgate.web.stack import Request
 from knowledge.sync import connections
 from knowledge.sync.connectors.kinds import KINDS
@@ -204,7 +205,9 @@ def test(request: Request, connection_id: UUID) -> HttpResponse:
 def _tested(request: Request, connection_id: UUID) -> HttpResponse:
     result = connections.connection_test(actor=request.actor, connection_id=connection_id)
     if result.ok:
-        return done(request, f"{_('The connection works.')} {result.detail}", "connection", connection_id)
+        return done(
+            request, f"{_('The connection works.')} {translated(result.detail)}", "connection", connection_id
+        )
     messages.error(request, in_words(result.code or "", result.detail))
     return redirect("connection", connection_id)
 

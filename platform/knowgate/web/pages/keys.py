@@ -13,6 +13,7 @@ from accounts import keys
 from accounts.actor import Actor, is_admin
 from accounts.models import ApiKey
 from knowgate.web.forms import Checkboxes, DateField, Form, LabelField, UserField, by_name, role_names
+from knowgate.web.pages.secrets import shown_once
 from knowgate.web.paging import page_of
 from knowgate.web.responses import back, show
 from knowgate.web.stack import Request
@@ -76,9 +77,8 @@ def _create(request: Request, form: KeyForm, listed_at: str) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             key, secret = keys.key_create(actor=request.actor, data=keys.NewKey(**form.filled))
-            return show(
-                request, "key_made", key=key, secret=secret, address=settings.PUBLIC_URL, listed_at=listed_at
-            )
+            made = {"key": key, "secret": secret, "address": settings.PUBLIC_URL, "listed_at": listed_at}
+            return shown_once(request, show(request, "key_made", **made))
     return show(request, "form", form=form, title=_("New API key"), submit=_("Create"), cancel=listed_at)
 
 

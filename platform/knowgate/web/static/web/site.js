@@ -19,9 +19,31 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
 );
 document.addEventListener("htmx:sendError", () => notify(FAILED));
 
+// A post that ends in a download leaves the page as it is, so its form works again after a while.
+const BUSY_MILLISECONDS = 5000;
+
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  const form = event.target;
+  if (event.defaultPrevented) return;
+  const question = form.dataset.confirm;
+  if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
+  if (form.method !== "post") return;
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), BUSY_MILLISECONDS);
+});
+
+// The browser words its own objections in its own language, which need not be the page's.
+document.addEventListener(
+  "invalid",
+  ({ target }) => {
+    const words = document.getElementById("objections").dataset;
+    const cause = Object.keys(words).find((name) => target.validity[name]);
+    target.setCustomValidity((words[cause] ?? words.other).replace("{min}", target.min).replace("{max}", target.max));
+  },
+  true,
+);
+document.addEventListener("input", ({ target }) => {
+  for (const field of target.form?.elements ?? [target]) field.setCustomValidity?.("");
 });
 
 // Arrow keys change a closed list at every step, so by keyboard the form waits for its button.

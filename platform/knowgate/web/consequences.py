@@ -1,0 +1,159 @@
+"""Who gains and loses what by a change, in words. The change is made, measured, and undone unless agreed to."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from accounts.actor import Actor, is_admin
+from accounts.levels import Capability, label_of
+from accounts.models import Membership, Role, User
+from knowgate.web.confirming import confirm
+from knowgate.web.responses import Text
+from knowgate.web.stack import Request
+from knowgate.web.vocabulary import TERMS
+from knowledge.access.effects import Effect, Readers
+from knowledge.models import Document
+from knowledge.sync.grantees import folders_naming_nobody
+
+NAMES_SHOWN = 12
+_LINES_EACH_WAY = 5
+
+
+def some_of(names: Iterable[str]) -> str:
+    ordered = sorted(names, key=str.casefold)
+    shown, more = _(", ").join(ordered[:NAMES_SHOWN]), len(ordered) - NAMES_SHOWN
+    return _("%(names)s and %(more)d more") % {"names": shown, "more": more} if more > 0 else shown
+
+
+def _documents(count: int) -> str:
+    return ngettext("%(count)s document", "%(count)s documents", count) % {"count": f"{count:,}"}
+
+
+def _who(actor: Actor, users: list[User]) -> str:
+    """Only admins may list users."""
+    if actor.can(Capability.ADMIN):
+        return some_of(user.display_name or user.username for user in users)
+    return ngettext("%(count)d user", "%(count)d users", len(users)) % {"count": len(users)}
+
+
+def _shifts(actor: Actor, sentence: str, users_by_count: dict[int, list[User]]) -> Iterator[str]:
+    counts = sorted(users_by_count, reverse=True)
+    for count in counts[:_LINES_EACH_WAY]:
+        yield sentence % {"documents": _documents(count), "who": _who(actor, users_by_count[count])}
+    if rest := counts[_LINES_EACH_WAY:]:
+        users = [user for count in rest for user in users_by_count[count]]
+        most = _("up to %(documents)s") % {"documents": _documents(rest[0])}
+        yield sentence % {"documents": most, "who": _who(actor, users)}
+
+
+def effect_in_words(actor: Actor, effect: Effect) -> list[str]:
+    said = []
+    if effect.own_loss:
+        said.append(
+            _("You yourself lose access to %(documents)s.") % {"documents": _documents(effect.own_loss)}
+        )
+        if not actor.can(Capability.ADMIN):
+            said.append(_("You cannot undo that. Only someone who still manages them, or an admin, can."))
+    said += [
+        _("The label goes down from %(old)s to %(new)s on %(documents)s.")
+        % {"old": TERMS[label_of(old)], "new": TERMS[label_of(new)], "documents": _documents(count)}
+        for (old, new), count in sorted(effect.lowered.items(), reverse=True)
+    ]
+    said += _shifts(actor, _("Access to %(documents)s opens for: %(who)s."), effect.gained)
+    said += _shifts(actor, _("Access to %(documents)s ends for: %(who)s."), effect.lost)
+    if effect.is_partial:
+        said.append(
+            _("Only the largest groups of users and documents were checked, so more may be affected.")
+        )
+    return said
+
+
+@dataclass(frozen=True)
+class _Person:
+    name: str
+    is_active: bool
+    is_linked: bool
+    roles: set[UUID]
+
+
+class _People:
+    """The tenant's users with their roles, and the synced folders whose access files name one that is missing."""
+
+    def __init__(self, tenant_id: UUID) -> None:
+        held = defaultdict(set)
+        memberships = Membership.objects.filter(user__tenant=tenant_id).exclude(role__name=Role.EVERYONE)
+        for user_id, role_id in memberships.values_list("user", "role"):
+            held[user_id].add(role_id)
+        users = User.objects.filter(tenant=tenant_id)
+        self.people = {
+            id_: _Person(name or username, is_active, subject is not None, held[id_])
+            for id_, name, username, is_active, subject in users.values_list(
+                "id", "display_name", "username", "is_active", "identity__subject"
+            )
+        }
+        self.roles = dict(Role.objects.filter(tenant=tenant_id).values_list("id", "name"))
+        self.closed_folders = folders_naming_nobody(tenant_id)
+
+    def changes_since(self, before: "_People") -> list[str]:
+        changes = defaultdict(list)
+        for user_id, now in self.people.items():
+            then = before.people.get(user_id)
+            if then is None:
+                changes[_("New users: %(who)s."), ""].append(now.name)
+                then = _Person(now.name, now.is_active, False, set())
+            if now.is_active and not then.is_active:
+                changes[_("These were deactivated, and get their access back: %(who)s."), ""].append(now.name)
+            if then.is_active and not now.is_active:
+                changes[_("These are deactivated at once, and their keys stop: %(who)s."), ""].append(
+                    now.name
+                )
+            if then.is_linked and not now.is_linked:
+                sentence = _("These are signed out, and unlinked from their single sign-on account: %(who)s.")
+                changes[sentence, ""].append(now.name)
+            for role in now.roles - then.roles:
+                changes[_("The role %(role)s is given to: %(who)s."), self.roles[role]].append(now.name)
+            for role in then.roles - now.roles:
+                changes[_("The role %(role)s is taken at once from: %(who)s."), before.roles[role]].append(
+                    now.name
+                )
+        for folder in self.closed_folders - before.closed_folders:
+            sentence = _(
+                "The access files of these synced folders have the old name. From the next sync until you "
+                "correct the files, nobody can read what is in them: %(who)s."
+            )
+            changes[sentence, ""].append(folder)
+        return [
+            text % {"role": role, "who": some_of(names)} for (text, role), names in sorted(changes.items())
+        ]
+
+
+@contextmanager
+def confirmed(
+    request: Request,
+    documents: QuerySet[Document] | None = None,
+    *,
+    named: Collection[UUID] = (),
+    people: bool = False,
+    own_loss_only: bool = False,
+) -> Iterator[list[Text]]:
+    """Put the change inside. It yields a list, for further consequences in the view's own words.
+
+    `documents` are those whose readers may change, as the actor may list them, and `named` the users whom the change
+    singles out. `people` is for an admin's changes to users, roles and sign-on.
+    """
+    actor, further = request.actor, list[Text]()
+    with transaction.atomic():
+        readers = None if documents is None else Readers(actor, documents, named, actor_only=own_loss_only)
+        before = _People(actor.tenant_id) if people else None
+        yield further
+        said = _People(actor.tenant_id).changes_since(before) if before else []
+        if people and not is_admin(actor.user_id):
+            said.insert(0, _("You yourself stop being an admin, and cannot undo that."))
+        confirm(request, [*said, *(effect_in_words(actor, readers.effect()) if readers else ()), *further])
