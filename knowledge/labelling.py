@@ -9,10 +9,10 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from accounts.actor import Actor
-from accounts.audit import audit_change, audit_system_change
+from accounts.audit import audit_change, audit_read, audit_system_change
 from accounts.errors import Conflict, NotFound
 from accounts.inputs import Input, Name
 from accounts.levels import Capability, Sensitivity, label_of
@@ -21,12 +21,13 @@ from knowledge.access.checks import changing_knowledge
 from knowledge.access.sets import document_save
 from knowledge.documents.publishing import version_title
 from knowledge.models import Document, KnowledgeBase, LabelRule, Version, VersionText
-from knowledge.sensitivity.masking import find_sensitive
+from knowledge.sensitivity.masking import apply_masks, find_sensitive, mask
 
 APPLY_RULE_JOB = "knowledge.apply_rule"
 MAX_RULES = 200
 _VERSIONS_PER_JOB = 200
 _MAX_MARKING_LINE = 60
+_PREVIEWED_DOCUMENTS, _PREVIEWED_CHARACTERS = 5000, 30_000_000
 # Chinese has no word boundaries, and 手机密码 (a phone's password) is not marked 机密.
 _WORDS_THAT_TAKE_THE_LAST_CHARACTER = {"密": "码碼钥鑰"}
 _NOT_NEGATED = r"(?<!non-)(?<!non )(?<!非)"
@@ -53,6 +54,19 @@ class NewRule(Input):
         return self
 
 
+class Caught(BaseModel):
+    id: UUID
+    title: str
+
+
+class RulePreview(BaseModel):
+    caught: list[Caught] = Field(description="The documents whose label it would raise.")
+    examined: int
+    not_examined: int = Field(
+        description="With a lower label, and not readable to the caller, or past the limit."
+    )
+
+
 def rule_list(*, actor: Actor) -> QuerySet[LabelRule]:
     actor.require(Capability.ADMIN)
     return LabelRule.objects.filter(tenant=actor.tenant_id)
@@ -65,18 +79,46 @@ def rule_get(*, actor: Actor, rule_id: UUID) -> LabelRule:
     return rule
 
 
+def _rule_from(actor: Actor, data: NewRule) -> LabelRule:
+    return LabelRule(
+        tenant_id=actor.tenant_id,
+        marking=data.marking or "",
+        own_line=data.own_line,
+        detected=data.detected or "",
+        sensitivity=Sensitivity.of(data.sensitivity),
+    )
+
+
+def rule_preview(*, actor: Actor, data: NewRule) -> RulePreview:
+    """Only in what the admin may read, or a preview would tell which words other documents hold."""
+    actor.require(Capability.ADMIN)
+    rule = _rule_from(actor, data)
+    below = Document.objects.listable_by(actor).filter(sensitivity__lt=rule.sensitivity)
+    newest = below.readable_by(actor).filter(serving_version__isnull=False).order_by("-id")
+    versions = Version.objects.filter(id__in=newest.values("serving_version")[:_PREVIEWED_DOCUMENTS])
+    caught, examined, characters = [], 0, 0
+    for version in (
+        versions.select_related("document", "content").order_by("-document").iterator(chunk_size=20)
+    ):
+        evidence = Evidence.of(version)
+        if rule.marking and not actor.can(Capability.UNMASK):
+            evidence.mask()
+        if evidence.level([rule]):
+            caught.append(Caught(id=version.document.uuid, title=version.document.masked_title))
+        examined, characters = examined + 1, characters + len(version.content.text)
+        if characters > _PREVIEWED_CHARACTERS:
+            break
+    audit_read(actor=actor, action="label_rule.preview", documents=[], caught=len(caught))
+    return RulePreview(caught=caught, examined=examined, not_examined=below.count() - examined)
+
+
 def rule_create(*, actor: Actor, data: NewRule) -> LabelRule:
     """It holds for new versions at once, and a job applies it to those that exist."""
     with changing_knowledge(actor):
         if rule_list(actor=actor).count() >= MAX_RULES:
             raise Conflict(f"A tenant can have at most {MAX_RULES} labelling rules.", code="too_many_rules")
-        rule = LabelRule.objects.create(
-            tenant_id=actor.tenant_id,
-            marking=data.marking or "",
-            own_line=data.own_line,
-            detected=data.detected or "",
-            sensitivity=Sensitivity.of(data.sensitivity),
-        )
+        rule = _rule_from(actor, data)
+        rule.save(force_insert=True)
         audit_change(actor=actor, action="label_rule.create", target=rule.id, sensitivity=data.sensitivity)
         enqueue(APPLY_RULE_JOB, {"rule": str(rule.id), "after": None}, priority=1)
     return rule
@@ -105,6 +147,13 @@ class Evidence:
         # A file that could not be read has only its names.
         return cls(
             [title, version.filename, *metadata.values()], content or getattr(version, "content", None)
+        )
+
+    def mask(self) -> None:
+        """So that a marking cannot be used to guess at a masked value."""
+        self._names, self._text = (
+            mask(self._names, True),
+            apply_masks(self._text, self._findings, contacts=True),
         )
 
     def level(self, rules: Iterable[LabelRule]) -> int:

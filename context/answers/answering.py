@@ -35,6 +35,7 @@ from memory.derived.sources import Source, unreadable
 from memory.llm import chat_model
 from memory.threads.messages import ChatMessage
 from memory.threads.transcripts import (
+    CUT_OFF,
     MessagesInput,
     MessageView,
     Outcome,
@@ -81,7 +82,8 @@ class Answer(BaseModel):
     )
     mode: Mode
     reason: str | None = Field(
-        None, description="Why it is extractive: no_model, model_failed or above_ceiling."
+        None,
+        description="Why it is extractive: no_model, model_failed or above_ceiling. Unfinished: cut_off.",
     )
     tool_calls: list[dict[str, Any]] = []
     finish_reason: str = "stop"
@@ -182,6 +184,7 @@ class _Answering:
             return None
         answer = self._answer(text, "generated", check.cited)
         answer.tool_calls, answer.finish_reason = reply.tool_calls, reply.finish_reason
+        answer.reason = CUT_OFF if reply.finish_reason in ("length", "content_filter") else None
         answer.removed_citations = sorted(check.removed)
         return answer
 

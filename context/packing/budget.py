@@ -12,13 +12,17 @@ from accounts.actor import Actor
 from accounts.audit import audit_change
 from accounts.errors import Invalid, NotFound
 from accounts.inputs import Input
-from context.models import BudgetProfile
+from context.models import BudgetProfile, PromptTemplate
+from context.prompts.checking import check_room
 from context.prompts.names import check_editable
 from context.sections import BUILT_IN, LAYERS, Layer
+from inference.tokens import count_tokens
 from knowledge.prepared import Parameter, prepared
 
 MAX_WINDOW = 2_000_000
 DEFAULT_PROFILE = "default"
+# In tokens.
+_BUILT_IN_INSTRUCTIONS, _LEAST_PASSAGE = 50, 100
 DEFAULT_SHARES: dict[Layer, float] = {"system": 0.15, "session": 0.60, "turn": 0.25}
 
 Tokens = Annotated[int, Field(ge=0, le=MAX_WINDOW, strict=True)]
@@ -63,6 +67,10 @@ class ProfileInput(Split):
         if self.caps.get("output", self.output_reserve) >= self.max_tokens:
             raise ValueError("output_reserve must be less than max_tokens")
         return self
+
+    @property
+    def available(self) -> int:
+        return self.max_tokens - self.caps.get("output", self.output_reserve)
 
 
 class Profile(ProfileInput):
@@ -142,9 +150,23 @@ def profile_get(*, actor: Actor, name: str) -> Profile:
     raise NotFound("budget profile")
 
 
+def _check_usable(actor: Actor, name: str, data: ProfileInput) -> None:
+    default = PromptTemplate.objects.filter(tenant=actor.tenant_id, name="default").order_by("version").last()
+    check_room(count_tokens(default.body) if default else _BUILT_IN_INSTRUCTIONS, data.available)
+    for capped in ("turn", "knowledge"):
+        cap = data.caps.get(capped, _LEAST_PASSAGE)
+        # A profile that is asked for by name may be meant to retrieve nothing.
+        if cap < _LEAST_PASSAGE and (cap or name == DEFAULT_PROFILE):
+            raise Invalid(
+                f"No passage fits in a cap of {cap} tokens. Give at least {_LEAST_PASSAGE}.",
+                code="budget_too_small",
+            )
+
+
 @transaction.atomic
 def profile_save(*, actor: Actor, name: str, data: ProfileInput) -> Profile:
     check_editable(actor, name)
+    _check_usable(actor, name, data)
     definition: dict[str, Any] = data.model_dump() | {"shares": data.shares or DEFAULT_SHARES}
     BudgetProfile.objects.update_or_create(
         tenant_id=actor.tenant_id, name=name, defaults={"definition": definition}

@@ -14,7 +14,7 @@ from accounts.inputs import Input, Name
 from accounts.levels import Capability
 from context.models import IntentRule
 from context.prompts.names import check_editable
-from context.prompts.templates import DEFAULT_TEMPLATE, template_resolve
+from context.prompts.templates import DEFAULT_TEMPLATE, template_resolve, template_try
 from inference.embedder import Embedder, Vectors, cosines
 from knowledge.index.analyzer import analyze
 from knowledge.prepared import Parameter, prepared
@@ -168,7 +168,7 @@ def intent_get(*, actor: Actor, name: str) -> Intent:
 @transaction.atomic
 def intent_save(*, actor: Actor, name: str, data: IntentInput) -> Intent:
     check_editable(actor, name)
-    template_resolve(actor, data.template)
+    template_try(actor, template_resolve(actor, data.template).body)
     definition = data.model_dump()
     IntentRule.objects.update_or_create(
         tenant_id=actor.tenant_id, name=name, defaults={"definition": definition}

@@ -56,6 +56,16 @@ def _counted(context: Context, values: Iterable[Any]) -> Iterator[Any]:
         yield value
 
 
+class Named(dict[str, str]):
+    """Prints as its name, and is false without one."""
+
+    def __str__(self) -> str:
+        return self["name"]
+
+    def __bool__(self) -> bool:
+        return bool(self["name"])
+
+
 class _Missing(StrictUndefined):
     """An error when it is printed, and false in an `if`."""
 
@@ -85,10 +95,14 @@ _environment.filters = {name: _environment.filters[name] for name in _FILTERS} |
 }
 
 
+def parsed(body: str) -> nodes.Template:
+    return _environment.parse(body)
+
+
 @lru_cache(maxsize=256)
 def compiled(body: str) -> Template:
     try:
-        tree = _environment.parse(body)
+        tree = parsed(body)
         for node in list(tree.find_all(nodes.Node)):
             if not isinstance(node, _ALLOWED) or (isinstance(node, nodes.For) and node.recursive):
                 raise TemplateSyntaxError("only variables, filters, if and for are allowed", node.lineno or 1)

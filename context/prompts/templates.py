@@ -15,8 +15,9 @@ from accounts.inputs import Input
 from accounts.levels import Capability
 from accounts.models import Tenant
 from context.models import IntentRule, PromptTemplate
+from context.packing.budget import DEFAULT_PROFILE, profile_get
+from context.prompts.checking import check_room, template_check
 from context.prompts.names import check_editable
-from context.prompts.sandbox import compiled
 from knowledge.prepared import Parameter, prepared
 
 DEFAULT_TEMPLATE = "default"
@@ -93,10 +94,22 @@ def template_versions(*, actor: Actor, name: str) -> list[TemplateVersion]:
     return versions
 
 
+def _in_use(actor: Actor) -> set[str]:
+    intents = IntentRule.objects.filter(tenant=actor.tenant_id)
+    return {intent.definition["template"] for intent in intents}
+
+
+def template_try(actor: Actor, body: str, *, stands_alone: bool = True) -> None:
+    """Refuses one that would fail every question that it is used for."""
+    tokens = template_check(body, stands_alone=stands_alone)
+    if stands_alone:
+        check_room(tokens, profile_get(actor=actor, name=DEFAULT_PROFILE).available)
+
+
 @transaction.atomic
 def template_save(*, actor: Actor, name: str, data: TemplateInput) -> TemplateVersion:
     check_editable(actor, name)
-    compiled(data.body)
+    template_try(actor, data.body, stands_alone=name in BUILT_IN_TEMPLATES or name in _in_use(actor))
     Tenant.objects.select_for_update(no_key=True).get(id=actor.tenant_id)
     newest = _rows(actor).filter(name=name).order_by("version").last()
     if newest and newest.body == data.body:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from context.candidates import Block, Candidate, Tools
 from context.draft import Draft
-from context.prompts.sandbox import render
+from context.prompts.sandbox import Named, render
 from context.prompts.templates import DEFAULT_TEMPLATE, TemplateVersion, template_resolve
 from context.sections import INSTRUCTIONS, SKILLS, TOOLS
 from knowledge.sensitivity.masking import mask
@@ -23,24 +23,14 @@ def _one_line(text: str) -> str:
     return defuse(" ".join(mask(text).split()))
 
 
-class _Named(dict[str, str]):
-    """Prints as its name, and is false without one."""
-
-    def __str__(self) -> str:
-        return self["name"]
-
-    def __bool__(self) -> bool:
-        return bool(self["name"])
-
-
 def _variables(draft: Draft) -> dict[str, Any]:
     actor, project = draft.actor, draft.project
     brief = {name: _one_line(getattr(project, name, "")) for name in ("name", "phase", "objective")}
     return draft.request.variables | {
-        "user": _Named(name=_one_line(actor.display_name), username=_one_line(actor.username)),
+        "user": Named(name=_one_line(actor.display_name), username=_one_line(actor.username)),
         "roles": [_one_line(name) for name in actor.role_names],
         "date": timezone.localdate().isoformat(),
-        "project": _Named(brief),
+        "project": Named(brief),
         "intent": draft.intent.name,
     }
 

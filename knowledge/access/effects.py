@@ -34,14 +34,7 @@ class Readers:
     The change must treat alike documents and alike users alike. Give in `named` the users whom it singles out.
     """
 
-    def __init__(
-        self,
-        actor: Actor,
-        documents: QuerySet[Document],
-        named: Collection[UUID] = (),
-        *,
-        actor_only: bool = False,
-    ) -> None:
+    def __init__(self, actor: Actor, documents: QuerySet[Document], named: Collection[UUID] = ()) -> None:
         self._actor = actor
         kinds = documents.order_by().values("access_set").annotate(first=Min("id"), count=Count("id"))
         counted = list(
@@ -49,9 +42,7 @@ class Readers:
         )
         self._counts = dict(counted[:MAX_KINDS_OF_DOCUMENT])
         self._samples = Document.objects.filter(id__in=list(self._counts))
-        audiences = [[User.objects.get(id=actor.user_id)]]
-        if counted and not actor_only:
-            audiences = self._alike_users({actor.user_id, *named})
+        audiences = self._alike_users({actor.user_id, *named}) if counted else []
         self._audiences = audiences[:MAX_AUDIENCES]
         self._is_partial = len(audiences) > MAX_AUDIENCES or len(counted) > MAX_KINDS_OF_DOCUMENT
         self._labels, self._readable = self._labels_now(), self._readable_now()

@@ -54,6 +54,10 @@ class MessagesInput(Input):
     )
 
 
+# The `reason` of an answer that its model did not finish.
+CUT_OFF = "cut_off"
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How Knowgate came to an answer of its own."""

@@ -29,10 +29,47 @@ def test_templates_have_versions_and_variables(world, new_world, ann, build):
 
 def test_a_template_copes_with_what_a_call_leaves_out(world, build):
     body = "{{ user }}{% if tone %}, {{ tone }}{% endif %}{% if project %}!{% endif %}{{ project.phase }}: "
-    world.admin.put(
-        "/templates/default", body=body + "{% for i in order.items %}{{ loop.index }}{{ i }}{% endfor %}"
-    )
+    loop = "{% if order %}{% for i in order.items %}{{ loop.index }}{{ i }}{% endfor %}{% endif %}"
+    world.admin.put("/templates/default", body=body + loop)
     assert system(build(query="x", variables={"order": {"items": ["a", "b"]}})).startswith("Ann Lee: 1a2b\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "cause"),
+    [
+        ("coach", "Hello.\n{{ user.nmae }}", "line 2: 'user' has no part 'nmae', only 'name', 'username'"),
+        ("coach", "{% if 'hr' in roles %}{{ project['goal'] }}{% endif %}", "has no part 'goal'"),
+        ("coach", "{{ date.year }}", "has no parts"),
+        ("coach", "{{ roles[5] }}", "could not be filled in"),
+        ("default", "{{ usr.name }}", "'usr' is not among"),
+        ("hr", "word " * 9000, "No question would fit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_template_that_would_break_questions_is_not_saved(world, name, body, cause):
+    assert cause in world.admin.put(f"/templates/{name}", expect=400, body=body)["detail"]
+
+
+def test_a_template_that_needs_the_callers_variables_serves_no_intent(world):
+    world.admin.put("/templates/coach", body="Be {{ tone }}.")
+    assert "'tone'" in world.admin.put("/intents/sport", expect=400, template="coach")["detail"]
+    world.admin.put("/templates/coach", body="Be {{ tone|default('kind') }}.")
+    world.admin.put("/intents/sport", template="coach")
+    world.admin.put("/templates/coach", expect=400, body="Be {{ tone }}.")
+
+
+def test_the_smallest_budget_that_is_saved_still_serves_a_passage(world):
+    world.document(world.collection("Handbook"), "Leave", "Annual leave is ten days.")
+    for useless in (
+        {"max_tokens": 199},
+        {"output_reserve": 7900},
+        {"caps": {"knowledge": 0}},
+        {"caps": {"turn": 9}},
+    ):
+        refusal = world.admin.put("/budget-profiles/default", expect=400, **{"max_tokens": 8000} | useless)
+        assert refusal["code"] == "budget_too_small"
+    world.admin.put("/budget-profiles/default", max_tokens=200)
+    assert world.admin.post("/context", query="How long is annual leave?")["citations"]
 
 
 def test_a_tenants_default_template_serves_every_built_in_intent(world, build):

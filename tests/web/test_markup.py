@@ -3,7 +3,7 @@ import re
 import pytest
 
 from knowgate.web.highlighting import excerpt, highlighted, terms_to_highlight
-from knowgate.web.markup import as_html
+from knowgate.web.markup import answer_as_html, as_html
 
 
 @pytest.mark.parametrize(
@@ -29,8 +29,17 @@ def test_a_wrapped_line_goes_on_and_a_short_one_ends():
     assert as_html(f"{'word ' * 15}\nend.\nAnn").endswith("word end.<br>Ann</p>\n")
 
 
+def test_citations_are_numbered_as_they_are_met():
+    urls = {n: f"/documents/x#passage-{n}" for n in (2, 7, 9)}
+
+    html, met = answer_as_html("`[9]` A [7]. B [2][7].", urls)
+
+    assert met == [7, 2]
+    assert re.findall(r'passage-(\d)"[^>]*>(\d)', html) == [("7", "1"), ("2", "2"), ("7", "1")]
+
+
 def test_only_known_citations_outside_code_become_links():
-    html = as_html("Yes [1][2], not `a[1]`.", citations={1: "/documents/x#passage-3"})
+    html, _ = answer_as_html("Yes [1][2], not `a[1]`.", {1: "/documents/x#passage-3"})
 
     assert html.count('href="/documents/x#passage-3"') == 1
     assert "[2]" in html

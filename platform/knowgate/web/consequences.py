@@ -60,7 +60,7 @@ def effect_in_words(actor: Actor, effect: Effect) -> list[str]:
             _("You yourself lose access to %(documents)s.") % {"documents": _documents(effect.own_loss)}
         )
         if not actor.can(Capability.ADMIN):
-            said.append(_("You cannot undo that. Only someone who still manages them, or an admin, can."))
+            said.append(_("You cannot undo that. Ask another manager or an admin if you need to."))
     said += [
         _("The label goes down from %(old)s to %(new)s on %(documents)s.")
         % {"old": TERMS[label_of(old)], "new": TERMS[label_of(new)], "documents": _documents(count)}
@@ -141,7 +141,6 @@ def confirmed(
     *,
     named: Collection[UUID] = (),
     people: bool = False,
-    own_loss_only: bool = False,
 ) -> Iterator[list[Text]]:
     """Put the change inside. It yields a list, for further consequences in the view's own words.
 
@@ -150,7 +149,7 @@ def confirmed(
     """
     actor, further = request.actor, list[Text]()
     with transaction.atomic():
-        readers = None if documents is None else Readers(actor, documents, named, actor_only=own_loss_only)
+        readers = None if documents is None else Readers(actor, documents, named)
         before = _People(actor.tenant_id) if people else None
         yield further
         said = _People(actor.tenant_id).changes_since(before) if before else []

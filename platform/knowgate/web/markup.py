@@ -22,8 +22,15 @@ _TAGS = {
 
 def _text(_renderer: Any, tokens: Sequence[Token], index: int, _options: Any, env: dict[str, Any]) -> str:
     def cite(match: re.Match[str]) -> str:
-        url = env["citations"].get(int(match[1]))
-        return f'<a class="cite" href="{escape(url)}">{match[1]}</a>' if url else match[0]
+        urls, met, n = env["citations"], env["met"], int(match[1])
+        if urls is not None and n not in urls:
+            return match[0]
+        number = met.setdefault(n, len(met) + 1)
+        return (
+            f'<a class="cite" href="{escape(urls[n])}">{number}</a>'
+            if urls
+            else f'<a class="cite">{number}</a>'
+        )
 
     # Parsers write a line break inside a table cell as <br>.
     lines = tokens[index].content.split("<br>")
@@ -68,6 +75,19 @@ _cleaner = nh3.Cleaner(
 )
 
 
-def as_html(text: str, terms: Collection[str] = (), citations: Mapping[int, str] | None = None) -> SafeString:
-    """`terms` are the analyzer's, and are highlighted. `citations` turns each `[n]` into a link."""
-    return mark_safe(_cleaner.clean(_markdown.render(text, {"terms": terms, "citations": citations or {}})))
+def as_html(text: str, terms: Collection[str] = ()) -> SafeString:
+    """`terms` are the analyzer's, and are highlighted."""
+    return _rendered(text, {"terms": terms, "citations": {}, "met": {}})
+
+
+def answer_as_html(text: str, citations: Mapping[int, str] | None) -> tuple[SafeString, list[int]]:
+    """Each `[n]` becomes a link, numbered as the reader meets them. Also returns the `n`s in that order.
+
+    While an answer is being written, its citations' addresses are not known yet.
+    """
+    met: dict[int, int] = {}
+    return _rendered(text, {"terms": (), "citations": citations, "met": met}), list(met)
+
+
+def _rendered(text: str, env: dict[str, Any]) -> SafeString:
+    return mark_safe(_cleaner.clean(_markdown.render(text, env)))

@@ -11,11 +11,12 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from accounts.actor import actor_for_user
-from accounts.levels import Capability, Sensitivity
+from accounts.levels import Capability
 from accounts.users import user_get, user_named
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import EditForm, Filters, Form, LabelField, UserField
 from knowgate.web.pages import grants
-from knowgate.web.pages.document import frame
+from knowgate.web.pages.document import frame, saved
 from knowgate.web.paging import page_of
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
@@ -70,11 +71,9 @@ def of_document(request: Request, document_id: UUID) -> HttpResponse:
     form = ProtectionForm(request, {"sensitivity": view.sensitivity, "inherit_access": view.inherit_access})
     if form.is_valid():
         with form.showing_refusals():
-            document_update(actor=actor, document_id=document_id, changes=DocumentChanges(**form.changes))
-            lost = Sensitivity.of(form.cleaned_data["sensitivity"]) > actor.clearance and not actor.can(
-                Capability.ADMIN
-            )
-            return done(request, _("Saved."), *(["documents"] if lost else ["document_access", document_id]))
+            with confirmed(request, document_list(actor=actor).filter(uuid=document_id)):
+                document_update(actor=actor, document_id=document_id, changes=DocumentChanges(**form.changes))
+            return saved(request, document_id, "document_access")
     if actor.can(Capability.ADMIN):
         context |= _readers(request, document_id)
     return show(request, "document_access", **context, form=form, panel=panel)
@@ -100,13 +99,18 @@ def of_user(request: Request, user_id: UUID) -> HttpResponse:
     user = user_get(actor=actor, user_id=user_id)
     form = HandOverForm(request, bind="revoke" not in request.POST)
     if "revoke" in request.POST:
-        reach.user_hand_over(actor=actor, user_id=user_id, data=reach.HandOver())
+        with confirmed(request, document_list(actor=actor), named=[user_id]) as further:
+            reach.user_hand_over(actor=actor, user_id=user_id, data=reach.HandOver())
+            further.append(_("Every grant that names this user is removed."))
         return done(request, _("Their personal grants are removed."), "user_access", user_id)
     if form.is_valid():
         with form.showing_refusals():
-            if reach.user_hand_over(
-                actor=actor, user_id=user_id, data=reach.HandOver(**form.filled)
-            ).warnings:
+            successor = user_named(actor.tenant_id, form.filled["to"])
+            with confirmed(request, document_list(actor=actor), named=[user_id, successor.id]):
+                handed = reach.user_hand_over(
+                    actor=actor, user_id=user_id, data=reach.HandOver(**form.filled)
+                )
+            if handed.warnings:
                 messages.warning(request, _("Their clearance is below the label of some of these documents."))
             return done(request, _("Handed over."), "user_access", user_id)
     page = page_of(request, reach.documents_readable_by(actor=actor, user_id=user_id).order_by("-id"))

@@ -17,8 +17,8 @@ from django.views.decorators.http import require_POST
 from accounts.errors import ServiceError
 from context.answers.answering import Answer, answer_create, answer_stream
 from context.request import ContextRequest
-from knowgate.web.markup import as_html
-from knowgate.web.pages.search import SearchForm
+from knowgate.web.markup import answer_as_html
+from knowgate.web.pages.search import SearchForm, home
 from knowgate.web.pages.threads import Cited, Said, readable_project
 from knowgate.web.problems import in_words
 from knowgate.web.responses import show
@@ -39,9 +39,12 @@ class QuestionForm(SearchForm):
 
 def ask(request: Request) -> HttpResponse:
     """A new conversation. A posted question is asked at once; one in the address only fills the box."""
-    asked = SearchForm(request).filled
+    form = SearchForm(request)
+    if not form.is_valid():
+        return home(request, form)
+    asked, at_once = form.filled, request.method == "POST"
     project = readable_project(request.actor, asked.get("project"))
-    return show(request, "thread", asked=asked, project=project, at_once=request.method == "POST")
+    return show(request, "thread", asked=asked, narrowing=form.narrowing, project=project, at_once=at_once)
 
 
 @require_POST
@@ -77,7 +80,7 @@ def _events(request: Request, thread: UUID, pieces: Iterator[str | Answer]) -> I
             text += piece
             if monotonic() - last_event > _SECONDS_BETWEEN_EVENTS:
                 last_event = monotonic()
-                yield {"partial": as_html(text)}
+                yield {"partial": answer_as_html(text, None)[0]}
     except ServiceError as error:
         with translation.override(language):
             words = in_words(error.code, error.detail)
@@ -91,4 +94,4 @@ def _said(answer: Answer) -> Said:
         )
         for c in answer.citations
     }
-    return Said.by_assistant(answer.message, answer.answer, cited)
+    return Said.by_assistant(answer.message, answer.answer, cited, answer.reason)

@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -15,12 +14,15 @@ from django.utils.translation import gettext_lazy as _
 from accounts.actor import Actor
 from accounts.errors import Invalid, NotFound, ServiceError
 from accounts.inputs import MAX_LIST_ITEMS, as_uuid
-from knowgate.web.forms import Form, LabelField
+from accounts.users import user_named
+from knowgate.web.consequences import confirmed
+from knowgate.web.forms import Form
 from knowgate.web.pages.documents import DocumentFilterForm, writable_collections
 from knowgate.web.pages.grants import GranteeForm, GrantForm
 from knowgate.web.problems import in_words
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
+from knowgate.web.vocabulary import LABELS, choices
 from knowledge.access.grants import Grant, Grantee, grant_add, grant_remove, grant_warnings, resolve_grants
 from knowledge.documents.inputs import DocumentChanges
 from knowledge.documents.reading import document_list
@@ -31,7 +33,7 @@ _TITLES_SHOWN = 10
 
 
 class LabelForm(Form):
-    sensitivity = LabelField()
+    sensitivity = forms.ChoiceField(label=_("Sensitivity"), choices=choices(LABELS, _("Choose…")))
 
 
 class MoveForm(Form):
@@ -106,7 +108,9 @@ def _chosen(request: Request) -> list[Document]:
 
 
 def _apply(request: Request, action: Action, documents: list[Document], data: dict[str, Any]) -> None:
-    with transaction.atomic():
+    named = [user_named(request.actor.tenant_id, data["user"]).id] if "user" in data else []
+    chosen = Document.objects.filter(id__in=[document.id for document in documents])
+    with confirmed(request, chosen if data else None, named=named):
         for document in documents:
             try:
                 action.apply(request.actor, document, data)

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.actor import Actor
 from accounts.levels import Capability, label_of
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Checkboxes, EditForm, LabelField, TextField
 from knowgate.web.pages import grants
 from knowgate.web.pages.writing import roles_to_apply_to
@@ -81,7 +82,9 @@ def edit(request: Request, collection_id: UUID) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             changes = collections.CollectionChanges(**form.changes)
-            collections.collection_update(actor=actor, collection_id=collection_id, changes=changes)
+            documents = document_list(actor=actor).filter(collection=collection_id)
+            with confirmed(request, documents if changes.sensitivity else None):
+                collections.collection_update(actor=actor, collection_id=collection_id, changes=changes)
             return done(request, _("Saved."), "collection", collection_id)
     may_write = may(actor, Need.WRITE, collection)
     return show(request, "collection", collection=collection, form=form, panel=panel, may_write=may_write)

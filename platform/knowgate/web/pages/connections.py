@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from accounts.errors import NotFound
 from accounts.identity import linking
 from accounts.models import Connection
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Checkboxes, Form, LinesField, TextField, UserField, role_names
 from knowgate.web.paging import page_of
 from knowgate.web.problems import in_words
@@ -220,7 +221,9 @@ def refresh(request: Request, connection_id: UUID) -> HttpResponse:
 
 @require_POST
 def delete(request: Request, connection_id: UUID) -> HttpResponse:
-    connections.connection_delete(actor=request.actor, connection_id=connection_id)
+    with confirmed(request, people=True) as further:
+        connections.connection_delete(actor=request.actor, connection_id=connection_id)
+        further.append(_("The connection is deleted for good, with its links from accounts to users."))
     return done(request, _("Deleted."), "connections")
 
 
@@ -261,9 +264,10 @@ def principal(request: Request, connection_id: UUID, principal_id: UUID) -> Http
             changes = linking.PrincipalChanges(
                 **{name: None if v == "" else v for name, v in form.cleaned_data.items()}
             )
-            linking.principal_update(
-                actor=actor, connection=connection, principal_id=principal_id, changes=changes
-            )
+            with confirmed(request, people=True):
+                linking.principal_update(
+                    actor=actor, connection=connection, principal_id=principal_id, changes=changes
+                )
             return done(request, _("Saved."), "principals", connection_id)
     return show(
         request,

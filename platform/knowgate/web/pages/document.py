@@ -51,6 +51,12 @@ def frame(actor: Actor, document_id: UUID) -> dict[str, Any]:
     }
 
 
+def saved(request: Request, document_id: UUID, page: str = "document") -> HttpResponse:
+    """Someone who has given up their own access has no page of the document to return to."""
+    is_listed = reading.document_list(actor=request.actor).filter(uuid=document_id).exists()
+    return done(request, _("Saved."), *([page, document_id] if is_listed else ["documents"]))
+
+
 def heading_of(served: ServedPassage) -> str:
     """The path of headings, without the document's title."""
     parts = served.passage.heading.split(HEADING_SEPARATOR)

@@ -1,6 +1,7 @@
 """The panel of grants that collections, documents and projects share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -14,10 +15,11 @@ from accounts.actor import Actor
 from accounts.errors import NotFound
 from accounts.levels import Capability
 from accounts.models import Role
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Form, UserField, role_names
 from knowgate.web.responses import Text, back, done
 from knowgate.web.stack import Request
-from knowgate.web.vocabulary import choices
+from knowgate.web.vocabulary import TERMS, choices
 from knowledge.access import checks, grants
 from knowledge.access.checks import Guarded, kind_of, may, public_id
 from knowledge.models import Need
@@ -87,6 +89,22 @@ def _target(actor: Actor, kind: str, target_id: UUID) -> Guarded:
     return _FINDERS[kind](actor, target_id, None)
 
 
+@contextmanager
+def keeping_own_access(request: Request, target: Guarded) -> Iterator[None]:
+    """Asks first if the change inside takes something from the one who makes it."""
+    actor = request.actor
+    with confirmed(request) as further:
+        held = [need for need in Need if may(actor, need, target)]
+        yield
+        if lost := [TERMS[need] for need in held if not may(actor, need, target)]:
+            further.append(
+                _("You yourself lose these permissions on it: %(lost)s.")
+                % {"lost": _(", ").join(map(str, lost))}
+            )
+        if lost and not actor.can(Capability.ADMIN):
+            further.append(_("You cannot undo that. Ask another manager or an admin if you need to."))
+
+
 def _after(request: Request, target: Guarded, message: Text) -> HttpResponse:
     """Someone who gave up their own grant has no page to go back to."""
     listed_at = f"{kind_of(target)}s"
@@ -101,7 +119,8 @@ def _after(request: Request, target: Guarded, message: Text) -> HttpResponse:
 def add(request: Request, kind: str, target_id: UUID) -> HttpResponse:
     target = _target(request.actor, kind, target_id)
     grant = grants.Grant(**GrantForm(request).filled)
-    with grants.if_grants_are(request.actor, target, request.POST.getlist("tag") or None):
+    tags = request.POST.getlist("tag") or None
+    with keeping_own_access(request, target), grants.if_grants_are(request.actor, target, tags):
         grants.grant_add(actor=request.actor, target=target, grant=grant)
     return _after(request, target, _("Access is given."))
 
@@ -111,5 +130,6 @@ def remove(request: Request, kind: str, target_id: UUID) -> HttpResponse:
     """Whatever has changed since the page was shown: a revocation undoes nothing."""
     target = _target(request.actor, kind, target_id)
     grantee = grants.Grantee(role=request.POST.get("role"), user=request.POST.get("user"))
-    grants.grant_remove(actor=request.actor, target=target, grantee=grantee)
+    with keeping_own_access(request, target):
+        grants.grant_remove(actor=request.actor, target=target, grantee=grantee)
     return _after(request, target, _("The grant is removed."))

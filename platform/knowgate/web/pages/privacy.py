@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from knowgate.operations.erasure import user_erase
 from knowgate.operations.export import person_data
 from knowgate.operations.retention import MIN_AUDIT_DAYS, Periods, retention_get, retention_update
+from knowgate.web.confirming import confirm
 from knowgate.web.forms import Form
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
@@ -35,10 +36,20 @@ def erase(request: Request, user_id: UUID) -> HttpResponse:
     return done(request, _("Deleted."), "users")
 
 
+def _shortened(form: RetentionForm) -> list[str]:
+    sentence = _("%(what)s: all that is older than %(days)d days is deleted within the hour, for good.")
+    return [
+        sentence % {"what": form.fields[name].label, "days": days}
+        for name, days in form.changes.items()
+        if days and days < (form.initial[name] or days + 1)
+    ]
+
+
 def retention(request: Request) -> HttpResponse:
     form = RetentionForm(request, retention_get(actor=request.actor).model_dump())
     if form.is_valid():
         with form.showing_refusals():
+            confirm(request, _shortened(form))
             retention_update(actor=request.actor, changes=Periods(**form.changes))
             return done(request, _("Saved."), "retention")
     lead = _("How many days each is kept. Empty keeps it for ever.")

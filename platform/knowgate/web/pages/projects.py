@@ -120,8 +120,10 @@ def edit(request: Request, project_id: UUID) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             changes = projects.ProjectChanges(**form.changes)
-            projects.project_update(actor=actor, project_id=project_id, changes=changes)
-            return done(request, _("Saved."), "project", project_id)
+            with grants.keeping_own_access(request, project):
+                projects.project_update(actor=actor, project_id=project_id, changes=changes)
+            is_listed = projects.project_list(actor=actor).filter(id=project_id).exists()
+            return done(request, _("Saved."), *(["project", project_id] if is_listed else ["projects"]))
     removal = reverse("project_delete", args=[project_id]) if may(actor, Need.MANAGE, project) else None
     return show(
         request,

@@ -14,6 +14,7 @@ from accounts.actor import Actor
 from accounts.models import IdentityProvider
 from accounts.provider_presets import preset_settings
 from knowgate.http.addresses import mcp_address, sign_in_address
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Filters, Form, LinesField, role_names
 from knowgate.web.pages.account import password_field
 from knowgate.web.responses import done, show
@@ -126,7 +127,24 @@ def edit(request: Request) -> HttpResponse:
                 "token_scopes": "",
             }
             data = providers.ProviderInput(**emptied | form.filled)
-            providers.provider_save(actor=actor, data=data)
+            with confirmed(request, people=True) as further:
+                saved = providers.provider_save(actor=actor, data=data)
+                if provider and provider.issuer.rstrip("/") != saved.issuer.rstrip("/"):
+                    further.append(
+                        _(
+                            "Each person is linked anew at their next sign-in, by their verified email address."
+                        )
+                    )
+                if (
+                    saved.enabled
+                    and not saved.allow_passwords
+                    and not (provider and provider.enabled and not provider.allow_passwords)
+                ):
+                    further.append(_("Everyone but admins loses their password sign-in, and is signed out."))
+                if provider and provider.enabled and not saved.enabled:
+                    further.append(
+                        _("Everyone who came through this provider is signed out, and cannot come that way.")
+                    )
             return done(request, _("Saved."), "provider")
     return show(
         request,
@@ -143,17 +161,27 @@ def edit(request: Request) -> HttpResponse:
 
 @require_POST
 def delete(request: Request) -> HttpResponse:
-    providers.provider_delete(actor=request.actor)
+    with confirmed(request, people=True) as further:
+        providers.provider_delete(actor=request.actor)
+        further.append(_("Nobody can sign in through this provider any more."))
     return done(request, _("Deleted."), "provider")
 
 
 @require_POST
 def add_mapping(request: Request) -> HttpResponse:
-    providers.mapping_create(actor=request.actor, data=providers.NewMapping(**MappingForm(request).filled))
+    with confirmed(request, people=True):
+        providers.mapping_create(
+            actor=request.actor, data=providers.NewMapping(**MappingForm(request).filled)
+        )
     return done(request, _("Saved."), "provider")
 
 
 @require_POST
 def remove_mapping(request: Request) -> HttpResponse:
-    providers.mapping_delete(actor=request.actor, data=providers.NewMapping(**MappingForm(request).filled))
+    mapping = providers.NewMapping(**MappingForm(request).filled)
+    with confirmed(request, people=True) as further:
+        providers.mapping_delete(actor=request.actor, data=mapping)
+        further.append(_("The group %(group)s no longer gives the role %(role)s.") % mapping.model_dump())
+        if providers.mapping_list(actor=request.actor).filter(role__name=mapping.role).exists():
+            further.append(_("Members of another group that gives it get it back at their next sign-in."))
     return done(request, _("Deleted."), "provider")

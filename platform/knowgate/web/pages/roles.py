@@ -13,10 +13,12 @@ from django.views.decorators.http import require_POST
 
 from accounts import roles
 from accounts.levels import Capability, label_of
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Checkboxes, EditForm, LabelField
 from knowgate.web.paging import page_of
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
+from knowledge.documents.reading import document_list
 
 _CAPABILITIES = {
     Capability.ADMIN: _("Administer: users, roles, settings, and any grant or label"),
@@ -51,7 +53,9 @@ def edit(request: Request, role_id: UUID | None = None) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             if role:
-                roles.role_update(actor=actor, role_id=role.id, changes=roles.RoleChanges(**form.changes))
+                documents = document_list(actor=actor) if "clearance" in form.changes else None
+                with confirmed(request, documents, people=True):
+                    roles.role_update(actor=actor, role_id=role.id, changes=roles.RoleChanges(**form.changes))
             else:
                 roles.role_create(actor=actor, data=roles.NewRole(**form.cleaned_data))
             return done(request, _("Saved."), "roles")
@@ -63,10 +67,13 @@ def edit(request: Request, role_id: UUID | None = None) -> HttpResponse:
         title=role.name if role else _("New role"),
         cancel="roles",
         removal=removal,
+        removal_asks=True,
     )
 
 
 @require_POST
 def delete(request: Request, role_id: UUID) -> HttpResponse:
-    roles.role_delete(actor=request.actor, role_id=role_id)
+    with confirmed(request, document_list(actor=request.actor), people=True) as further:
+        roles.role_delete(actor=request.actor, role_id=role_id)
+        further.append(_("The role and its grants are deleted for good."))
     return done(request, _("Deleted."), "roles")

@@ -4,15 +4,22 @@ import re
 from uuid import UUID
 
 from django import forms
+from django.db import transaction
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from accounts.actor import Actor
+from accounts.levels import Sensitivity
+from knowgate.web.confirming import confirm
+from knowgate.web.consequences import effect_in_words, some_of
 from knowgate.web.forms import Form, LinesField
-from knowgate.web.responses import done, show
+from knowgate.web.responses import Text, done, show
 from knowgate.web.stack import Request
-from knowgate.web.vocabulary import LABELS, choices
+from knowgate.web.vocabulary import LABELS, TERMS, choices
 from knowledge import labelling
+from knowledge.access.effects import Readers
+from knowledge.models import Document
 from knowledge.retrieval.settings import SearchSettingsChanges, search_settings_get, search_settings_update
 from knowledge.sensitivity.masking import KINDS
 
@@ -58,11 +65,37 @@ class SearchSettingsForm(Form):
         return groups
 
 
+def _consequences(actor: Actor, rule: labelling.NewRule) -> list[Text]:
+    preview = labelling.rule_preview(actor=actor, data=rule)
+    numbers = {"caught": len(preview.caught), "examined": preview.examined, "label": TERMS[rule.sensitivity]}
+    said: list[Text] = [
+        _("Of %(examined)d documents with a lower label, it raises %(caught)d to %(label)s.") % numbers
+    ]
+    if preview.caught:
+        said.append(
+            _("It catches: %(titles)s.") % {"titles": some_of(f"“{each.title}”" for each in preview.caught)}
+        )
+        caught = Document.objects.filter(uuid__in=[each.id for each in preview.caught])
+        with transaction.atomic():
+            readers = Readers(actor, caught)
+            caught.update(sensitivity=Sensitivity.of(rule.sensitivity))
+            said += effect_in_words(actor, readers.effect())
+            transaction.set_rollback(True)
+    if preview.not_examined:
+        sentence = _(
+            "It may also catch some of %(count)d others, which you may not read or are too many to try now."
+        )
+        said.append(sentence % {"count": preview.not_examined})
+    return [*said, _("It holds for new documents too. Deleting the rule later lowers no label.")]
+
+
 def labelling_rules(request: Request) -> HttpResponse:
     form = RuleForm(request, {"sensitivity": "confidential"})
     if form.is_valid():
         with form.showing_refusals():
-            labelling.rule_create(actor=request.actor, data=labelling.NewRule(**form.filled))
+            rule = labelling.NewRule(**form.filled)
+            confirm(request, _consequences(request.actor, rule))
+            labelling.rule_create(actor=request.actor, data=rule)
             return done(request, _("Saved."), "rules")
     return show(
         request, "rules", form=form, rules=labelling.rule_list(actor=request.actor).order_by("created_at")

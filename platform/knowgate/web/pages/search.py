@@ -1,7 +1,7 @@
 """The front page: one box, which searches or asks."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django import forms
@@ -50,6 +50,12 @@ class SearchForm(Filters):
         self.offer("project", self.projects, _("No project"))
 
     @property
+    def narrowing(self) -> dict[str, Any]:
+        """The filters that a conversation shows under its box, each with the words for its value."""
+        chosen = {name: self.filled[name] for name in ("collection", "type") if name in self.filled}
+        return {name: dict(cast(Any, self.fields[name]).choices)[value] for name, value in chosen.items()}
+
+    @property
     def filters(self) -> SearchFilters:
         chosen = self.filled
         return SearchFilters(
@@ -93,15 +99,26 @@ def _by_document(results: list[SearchResult], query: str, collections: dict[UUID
 
 
 def search_page(request: Request) -> HttpResponse:
-    actor, form = request.actor, SearchForm(request)
+    form = SearchForm(request)
     if request.method == "POST" and form.is_valid():
         # The box is posted, because its other button asks. A search gets an address that can be shared.
         return redirect(reverse("search", query=form.filled))
     if not form.is_valid() or not (query := form.cleaned_data["q"]):
-        threads = thread_list(actor=actor).filter(message_count__gt=0)[:RECENT_THREADS]
-        return show(
-            request, "home", form=form, threads=threads, has_documents=document_list(actor=actor).exists()
-        )
+        return home(request, form)
+    with form.showing_refusals():
+        return _results(request, form, query)
+    return home(request, form)
+
+
+def home(request: Request, form: SearchForm) -> HttpResponse:
+    """Also after a refusal, with the question still in its box."""
+    threads = thread_list(actor=request.actor).filter(message_count__gt=0)[:RECENT_THREADS]
+    has_documents = document_list(actor=request.actor).exists()
+    return show(request, "home", form=form, threads=threads, has_documents=has_documents)
+
+
+def _results(request: Request, form: SearchForm, query: str) -> HttpResponse:
+    actor = request.actor
     response = search(actor=actor, request=SearchRequest(query=query, top_k=PASSAGES, filters=form.filters))
     meant = corrected(query, response.corrections)
     found = _by_document(response.results, meant, form.collections)

@@ -1,8 +1,7 @@
 """A person's conversations."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -16,13 +15,14 @@ from django.views.decorators.http import require_POST
 from accounts.actor import Actor
 from context.answers.citing import thread_citations
 from knowgate.web.forms import Form
-from knowgate.web.markup import as_html
+from knowgate.web.markup import answer_as_html
 from knowgate.web.paging import page_of, whole_number
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
 from knowledge.models import Project
 from knowledge.projects import shown_text
 from memory.threads import transcripts
+from memory.threads.transcripts import CUT_OFF
 
 MESSAGES_PER_PAGE = 100
 
@@ -49,12 +49,15 @@ class Said:
     content: str = ""
     withheld: bool = False
     sources: list[Cited] = field(default_factory=list)
+    is_cut_off: bool = False
 
     @classmethod
-    def by_assistant(cls, message_id: UUID | None, text: str, cited: Mapping[int, Cited]) -> Self:
-        numbers = sorted(cited.keys() & map(int, re.findall(r"\[(\d{1,6})\]", text)))
-        html = as_html(text, citations={n: cited[n].path for n in numbers})
-        return cls("assistant", message_id, html, sources=[cited[n] for n in numbers])
+    def by_assistant(
+        cls, message_id: UUID | None, text: str, cited: Mapping[int, Cited], reason: str | None = None
+    ) -> Self:
+        html, met = answer_as_html(text, {n: source.path for n, source in cited.items()})
+        sources = [replace(cited[n], n=number) for number, n in enumerate(met, start=1)]
+        return cls("assistant", message_id, html, sources=sources, is_cut_off=reason == CUT_OFF)
 
 
 class ThreadForm(Form):
@@ -85,7 +88,7 @@ def transcript(request: Request, thread_id: UUID) -> HttpResponse:
     start = max(end - MESSAGES_PER_PAGE, 0)
     cited = _citations(actor, thread_id)
     said = [
-        Said.by_assistant(message.id, message.content, cited)
+        Said.by_assistant(message.id, message.content, cited, message.reason)
         if message.role == "assistant" and message.content
         else Said(message.role, message.id, message.content or "", message.withheld)
         for message in transcripts.message_list(
@@ -99,6 +102,7 @@ def transcript(request: Request, thread_id: UUID) -> HttpResponse:
         thread=thread,
         project=readable_project(actor, thread.project_id),
         transcript=said,
+        asked={"q": request.GET.get("q", "")},
         earlier=start,
         later=end < thread.message_count,
     )

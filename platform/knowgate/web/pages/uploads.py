@@ -11,13 +11,14 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.actor import Actor
 from accounts.inputs import as_uuid
+from accounts.levels import Sensitivity
 from knowgate.web.forms import EncodingField, Form, LabelField
 from knowgate.web.pages.documents import writable_collections
 from knowgate.web.paging import PAGE_SIZE
 from knowgate.web.problems import in_words
 from knowgate.web.responses import show
 from knowgate.web.stack import Request
-from knowgate.web.vocabulary import TYPES, choices
+from knowgate.web.vocabulary import LABELS, TYPES, choices
 from knowledge.documents.inputs import NewFile
 from knowledge.documents.outputs import DocumentView, document_views
 from knowledge.documents.reading import document_list
@@ -43,6 +44,13 @@ class UploadForm(Form):
     def fit(self, actor: Actor) -> None:
         self.collections = writable_collections(actor)
         self.ask_for_one("collection", self.collections)
+        # Files are sent as they are dropped, so the consequence has to stand in the choice itself.
+        above = _("%(label)s (above your clearance: you could not open it)")
+        labels = [
+            (code, above % {"label": text} if Sensitivity.of(code) > actor.clearance else text)
+            for code, text in choices(LABELS)
+        ]
+        self.offer("sensitivity", labels, _("As the collection"))
 
 
 def upload(request: Request) -> HttpResponse:

@@ -22,7 +22,8 @@ async function* events(response) {
 /** Returns why there is no answer, or nothing if there is one. */
 async function stream(body, reply) {
   const response = await fetch(composer.action, { method: "POST", body, headers: FROM_SCRIPT });
-  if (response.status === 401) return location.reload();
+  // After signing in again, the question is back in its box.
+  if (response.status === 401) return location.assign(`?${new URLSearchParams({ q: body.get("q").slice(0, 500) })}`);
   if (!response.ok) return reason(response.headers.get("Content-Type"), await response.text());
   for await (const event of events(response)) {
     if (event.error) return event.error;
@@ -49,7 +50,8 @@ async function ask(event) {
   const question = field.value.trim();
   if (button.disabled || !question) return;
   const body = new FormData(composer);
-  add("said user", question);
+  transcript.querySelector(":scope > .notice")?.remove();
+  const asked = add("said user", question);
   const reply = add("said assistant prose");
   reply.ariaBusy = "true";
   reply.scrollIntoView({ block: "nearest" });
@@ -58,10 +60,12 @@ async function ask(event) {
   if (failure) {
     // What had been written goes: its source may just have been revoked.
     reply.remove();
-    add("notice error", failure);
+    add("notice error", failure).role = "alert";
+    if (!field.value) asked.remove();
     field.value ||= question;
   }
   button.disabled = false;
+  if (document.activeElement === document.body) field.focus({ preventScroll: true });
 }
 
 if (composer) {
