@@ -169,8 +169,7 @@ def actor_for_key(key: ApiKey, on_behalf_of: str | None = None) -> Actor:
 
 def assistant_for(actor: Actor, reference: object) -> Assistant | None:
     """The assistant with this id or name, if it is for one of the actor's roles."""
-    wanted = Q(id=id_) if (id_ := as_uuid(reference)) else Q(name__iexact=reference)
-    assistant = Assistant.objects.filter(wanted, tenant=actor.tenant_id).first()
+    assistant = Assistant.objects.filter(tenant=actor.tenant_id).called(reference).first()
     return assistant if assistant and may_use(actor, assistant) else None
 
 

@@ -1,15 +1,17 @@
 """Writing and reading the audit trail."""
 
 import heapq
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
 from uuid import UUID
 
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import router, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from accounts.actor import Actor, users_called
 from accounts.inputs import EndTime, Input, Name, Reference, StartTime, as_uuid
@@ -34,9 +36,22 @@ class AuditEntry:
     query: str | None
 
 
-def _who(actor: Actor) -> dict[str, UUID | None]:
+def who_is(actor: Actor) -> dict[str, UUID | None]:
     via = actor.preview_by.user_id if actor.preview_by else actor.agent_id
     return {"tenant_id": actor.tenant_id, "user_id": actor.user_id, "key_id": actor.key_id, "via_id": via}
+
+
+def facts_of(row: Model, columns: Iterable[str]) -> dict[str, Any]:
+    """As JSON, with levels by their names. Only for columns that hold nobody's text."""
+    shown = {column: getattr(row, f"get_{column}_display", None) for column in columns}
+    facts = {column: display() if display else getattr(row, column) for column, display in shown.items()}
+    return json.loads(json.dumps(facts, cls=DjangoJSONEncoder))
+
+
+def changed(before: Mapping[str, Any], row: Model) -> dict[str, dict[str, Any]]:
+    """How the row differs from what `facts_of` gave earlier."""
+    after = facts_of(row, before)
+    return {name: {"from": old, "to": after[name]} for name, old in before.items() if old != after[name]}
 
 
 def audit_change(*, actor: Actor, action: str, target: UUID | None, **detail: Any) -> None:
@@ -46,7 +61,7 @@ def audit_change(*, actor: Actor, action: str, target: UUID | None, **detail: An
             {"tenant_id": actor.tenant_id}, action, target, detail | {"source": str(actor.user_id)}
         )
     else:
-        _record_change(_who(actor), action, target, detail)
+        _record_change(who_is(actor), action, target, detail)
 
 
 def audit_system_change(*, tenant_id: UUID, action: str, target: UUID | None, **detail: Any) -> None:
@@ -63,9 +78,13 @@ def audit_read(
     *, actor: Actor, action: str, documents: Iterable[UUID], query: str = "", **detail: Any
 ) -> UUID:
     """Call before the text leaves: what cannot be logged is not served. `query` must be masked already."""
+    if actor.assistant:
+        detail["assistant"] = actor.assistant.name
+    if actor.is_test_run:
+        detail["test_run"] = True
     served = list(dict.fromkeys(map(str, documents)))
     with transaction.atomic(using=router.db_for_write(ReadEvent)):
-        event = ReadEvent.objects.create(**_who(actor), action=action, documents=served, detail=detail)
+        event = ReadEvent.objects.create(**who_is(actor), action=action, documents=served, detail=detail)
         if query:
             QueryText.objects.create(
                 event_id=event.id, tenant_id=actor.tenant_id, user_id=actor.user_id, text=query
@@ -95,13 +114,14 @@ def audit_list(
 
 def _conditions(actor: Actor, filters: AuditFilters) -> Q:
     lookups = {
-        "documents__icontains": filters.document and str(filters.document),
         "key_id": filters.key,
         "action__startswith": filters.action,
         "at__gte": filters.since,
         "at__lte": filters.until,
     }
     wanted = Q(**{lookup: value for lookup, value in lookups.items() if value})
+    if filters.document:
+        wanted &= Q(documents__icontains=str(filters.document)) | Q(target_id=filters.document)
     if filters.user:
         # An id is taken as it is, because the trail outlives an erased user.
         user_id = as_uuid(filters.user)

@@ -1,6 +1,10 @@
 """What a service raises when it refuses. Each way in translates these into its own error form."""
 
+import math
+from datetime import datetime
 from typing import Any
+
+from django.utils import timezone
 
 
 class ServiceError(Exception):
@@ -46,6 +50,15 @@ class Conflict(ServiceError):
 class TooLarge(ServiceError):
     status = 413
     code = "too_large"
+
+
+class LimitReached(ServiceError):
+    status = 429
+    code = "rate_limited"
+
+    def __init__(self, detail: str, *, limit: int, ends_at: datetime, code: str | None = None) -> None:
+        seconds = max(math.ceil((ends_at - timezone.now()).total_seconds()), 1)
+        super().__init__(detail, code=code, limit=limit, resets_at=ends_at, retry_after=seconds)
 
 
 class Unavailable(ServiceError):

@@ -29,6 +29,9 @@ def rights_recheck(actor: Actor) -> None:
         now.role_ids >= actor.role_ids
         and now.capabilities >= actor.capabilities
         and now.clearance >= actor.clearance
+        and now.scope >= actor.scope
+        and now.read_only <= actor.read_only
+        and now.may_make_keys >= actor.may_make_keys
     ):
         raise Forbidden("Your rights changed while this was being done. Try again.", code="rights_changed")
 

@@ -14,7 +14,7 @@ from pydantic import Field, StringConstraints
 
 from accounts.actor import Actor, users_called
 from accounts.administration import administering
-from accounts.audit import audit_change
+from accounts.audit import audit_change, changed, facts_of
 from accounts.errors import Conflict, Invalid, NotFound, ServiceError
 from accounts.inputs import MAX_LIST_ITEMS, Input, Name, as_uuid
 from accounts.levels import Capability
@@ -103,6 +103,8 @@ def if_roles_are(actor: Actor, user_id: UUID, tags: Collection[str] | None) -> I
 
 def user_apply(user: User, data: NewUser | UserChanges, origin: str) -> dict[str, object]:
     """Save the given fields, and return what to audit. The caller has checked the right to do so."""
+    # Not the names: a sealed row cannot be erased with its person.
+    before, held = facts_of(user, ("is_active", "kind")), role_ids_of(user)
     fields = data.model_dump(exclude_none=True, exclude={"roles", "password"})
     if data.given("email"):
         fields["email"] = data.email or ""
@@ -124,7 +126,13 @@ def user_apply(user: User, data: NewUser | UserChanges, origin: str) -> dict[str
             # An admin's list is the whole list: a role that is left out goes, whoever gave it.
             user.memberships.exclude(role__in=roles).exclude(origin=Membership.Origin.BUILTIN).delete()
         detail |= {"roles": [str(role.id) for role in roles], "origin": str(origin)}
-    return detail
+    detail["changes"] = {} if isinstance(data, NewUser) else changed(before, user)
+    now = role_ids_of(user)
+    return detail | {"roles_added": sorted(now - held), "roles_removed": sorted(held - now)}
+
+
+def role_ids_of(user: User) -> set[str]:
+    return set(map(str, Membership.objects.filter(user=user.id).values_list("role", flat=True)))
 
 
 def memberships_set(user: User, roles: Iterable[Role], origin: str) -> None:

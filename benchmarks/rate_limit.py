@@ -12,7 +12,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from knowgate.http.limits import RateLimited, spend
+from accounts.errors import LimitReached
+from knowgate.http.limits import spend
 
 REQUESTS = 2000
 # Requests do not arrive back to back: each process serves at most a thousand a second here.
@@ -25,7 +26,7 @@ def _milliseconds(folder: Path, per_minute: int) -> list[float]:
     taken = []
     for _ in range(REQUESTS):
         started = time.perf_counter()
-        with suppress(RateLimited):
+        with suppress(LimitReached):
             spend("key", per_minute)
         taken.append((time.perf_counter() - started) * 1000)
         time.sleep(GAP_SECONDS)

@@ -1,13 +1,21 @@
 """Assistants, the language models that they use, and what those have cost."""
 
+from typing import Any, Self
 from uuid import uuid4
 
 from django.db import models
 from django.db.models.functions import Lower
 
 from accounts.encryption import EncryptedField
+from accounts.inputs import as_uuid
 from accounts.levels import Sensitivity
 from accounts.models.identity import Tenant
+
+
+class NamedQuerySet(models.QuerySet[Any]):
+    def called(self, reference: object) -> Self:
+        """By id, or by name in any letter case."""
+        return self.filter(id=id_) if (id_ := as_uuid(reference)) else self.filter(name__iexact=reference)
 
 
 class Llm(models.Model):
@@ -28,6 +36,8 @@ class Llm(models.Model):
     # It also serves the calls for which no assistant names models.
     is_default = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = NamedQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint("tenant", Lower("name"), name="llm_name_unique")]
@@ -51,6 +61,8 @@ class Assistant(models.Model):
     llm_ids = models.JSONField(default=list)
     tokens_per_day = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = NamedQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint("tenant", Lower("name"), name="assistant_name_unique")]

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import pytest
 
+from accounts.errors import LimitReached
 from knowgate.http import limits
 from knowgate.operations.doctor.installation import rate_limits
 from tests.adapters.clients import headers_of
@@ -24,7 +25,7 @@ limits.time.time = lambda: 10**9
 def attempt(_):
     try:
         limits.spend("key", 250)
-    except limits.RateLimited:
+    except LimitReached:
         return 0
     return 1
 
@@ -50,7 +51,7 @@ def allowed(name, per_minute, attempts):
     for passed in range(attempts):
         try:
             limits.spend(name, per_minute)
-        except limits.RateLimited as refusal:
+        except LimitReached as refusal:
             return passed, refusal.extra["retry_after"]
     return attempts, None
 

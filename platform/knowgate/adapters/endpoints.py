@@ -11,8 +11,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from accounts.errors import ServiceError
 from accounts.inputs import Input, invalid_from
+from accounts.levels import KeyScope, ScopeName
 from knowgate.http import problems
 from knowgate.http.bodies import json_bytes
+from knowgate.http.refusals import note_refusal
 
 Body = TypeVar("Body", bound=BaseModel)
 View = Callable[..., HttpResponseBase]
@@ -48,19 +50,21 @@ def explained(error: Exception) -> ServiceError:
     return invalid_from(error) if isinstance(error, ValidationError) else problems.explained(error)
 
 
-def endpoint(refusal: Refusal, **views: View) -> View:
+def endpoint(refusal: Refusal, scope: ScopeName, **views: View) -> View:
     """One path's views, by method. No cookie counts here, so there is no request to forge."""
     allowed = ", ".join(views).upper()
 
     @csrf_exempt
     @wraps(next(iter(views.values())))
     def dispatch(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        vars(request)["scope"] = KeyScope.of(scope)
         try:
             view = views.get(str(request.method).lower())
             if view is None:
                 raise MethodNotAllowed(f"This route takes {allowed}.")
             response = view(request, **arguments)
         except Exception as error:
+            note_refusal(request, error)
             response = problems.refused(explained(error), refusal)
             if response.status_code == 405:
                 response["Allow"] = allowed

@@ -6,8 +6,8 @@ from knowgate.adapters.endpoints import endpoint, unknown_route
 from knowgate.adapters.mcp import views as mcp
 from knowgate.adapters.mcp.origins import for_listed_origins
 
-_mcp = for_listed_origins(endpoint(mcp.refusal, post=mcp.serve))
-_metadata = for_listed_origins(endpoint(mcp.refusal, get=mcp.describe_resource))
+_mcp = for_listed_origins(endpoint(mcp.refusal, "ask", post=mcp.serve))
+_metadata = for_listed_origins(endpoint(mcp.refusal, "ask", get=mcp.describe_resource))
 
 urlpatterns = [
     path("mcp", _mcp),
@@ -16,10 +16,10 @@ urlpatterns = [
     path(mcp.METADATA_PATH, _metadata),
     path(f"{mcp.METADATA_PATH}/mcp", _metadata),
     path(f"{mcp.METADATA_PATH}/mcp/<slug:tenant>", _metadata),
-    path("v1/models", endpoint(chat.refusal, get=chat.list_models)),
-    path("v1/models/<path:name>", endpoint(chat.refusal, get=chat.read_model)),
-    path("v1/chat/completions", endpoint(chat.refusal, post=chat.complete)),
+    path("v1/models", endpoint(chat.refusal, "ask", get=chat.list_models)),
+    path("v1/models/<path:name>", endpoint(chat.refusal, "ask", get=chat.read_model)),
+    path("v1/chat/completions", endpoint(chat.refusal, "ask", post=chat.complete)),
     path("v1/<path:rest>", unknown_route(chat.refusal, "There are /v1/models and /v1/chat/completions.")),
-    path("dify/retrieval", endpoint(dify.refusal, post=dify.retrieve)),
+    path("dify/retrieval", endpoint(dify.refusal, "ask", post=dify.retrieve)),
     path("scim/v2/", include("knowgate.adapters.scim.urls")),
 ]

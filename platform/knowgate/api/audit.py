@@ -75,13 +75,13 @@ class Audit(Resource):
     tag = "Audit"
     pagination_class = NewestFirst
 
-    @operation("list_audit")
+    @operation("list_audit", "manage")
     def list(self, request: Request, query: AuditQuery) -> Page[AuditOut]:
         """Who changed what, and who was served which documents through which key. Newest first."""
         return self.paginate(partial(audit_list, actor=request.actor, filters=query), _audit_out)
 
     @action(detail=False, url_path="chain")
-    @operation("check_audit_chain")
+    @operation("check_audit_chain", "manage")
     def check_chain(self, request: Request, query: ChainQuery) -> ChainsOut:
         """Hashes every sealed row of the audit trail again, and compares."""
         chains = chain.chains_check(actor=request.actor)

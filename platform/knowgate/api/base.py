@@ -16,6 +16,7 @@ from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
+from accounts.levels import KeyScope, ScopeName
 from knowgate.api.hooks import Request
 from knowgate.api.idempotency import once
 from knowgate.api.paging import OldestFirst, Page
@@ -28,6 +29,8 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 class Operation:
     id: str
     handler: Callable[..., Any]
+    # The least that a key needs. The services check the rest.
+    scope: KeyScope
     status: int = 200
     # For a handler that makes its own response.
     returns: Any = None
@@ -72,11 +75,11 @@ class Operation:
         return Response(self._adapter.dump_python(declared), status=self.status)
 
 
-def operation(operation_id: str, **options: Any) -> Callable[[Handler], Handler]:
+def operation(operation_id: str, scope: ScopeName, **options: Any) -> Callable[[Handler], Handler]:
     """For every handler of a `Resource`. The options are the fields of `Operation`."""
 
     def decorate(handler: Handler) -> Handler:
-        described = Operation(operation_id, handler, **options)
+        described = Operation(operation_id, handler, KeyScope.of(scope), **options)
 
         @wraps(handler)
         def serve(view: "Resource", request: Request, **path: str) -> HttpResponseBase:

@@ -46,23 +46,23 @@ class Collections(Resource):
     tag = "Collections"
     lookup_url_kwarg = "collection_id"
 
-    @operation("list_collections")
+    @operation("list_collections", "ask")
     def list(self, request: Request, query: CollectionFilters) -> Page[CollectionOut]:
         rows = collections.collection_list(actor=request.actor)
         return self.paginate(rows.filter(name__iexact=query.name) if query.name else rows, _collection_out)
 
-    @operation("read_collection")
+    @operation("read_collection", "ask")
     def retrieve(self, request: Request, collection_id: UUID) -> CollectionOut:
         return _collection_out(access_collection(request.actor, collection_id, need=None))
 
-    @operation("create_collection", status=201, replay=retrieve)
+    @operation("create_collection", "manage", status=201, replay=retrieve)
     def create(self, request: Request, body: collections.NewCollection) -> CollectionOut:
         collection = collections.collection_create(actor=request.actor, data=body)
         created = _collection_out(collection)
         created.warnings = grant_warnings(collection, resolve_grants(request.actor, body.grants))
         return created
 
-    @operation("update_collection")
+    @operation("update_collection", "manage")
     def partial_update(
         self, request: Request, collection_id: UUID, body: collections.CollectionChanges
     ) -> CollectionOut:
@@ -71,6 +71,6 @@ class Collections(Resource):
             collections.collection_update(actor=request.actor, collection_id=collection_id, changes=body)
         )
 
-    @operation("delete_collection", status=204)
+    @operation("delete_collection", "manage", status=204)
     def destroy(self, request: Request, collection_id: UUID) -> None:
         collections.collection_delete(actor=request.actor, collection_id=collection_id)

@@ -37,13 +37,13 @@ class Contexts(Resource):
     tag = "Context"
 
     @action(["post"], detail=False)
-    @operation("build_context", returns=Context)
+    @operation("build_context", "ask", returns=Context)
     def context(self, request: Request, body: ContextRequest) -> HttpResponse:
         """The messages for the next model call: what the caller may read and most needs, within the budget."""
         return as_json(context_build(actor=request.actor, request=body))
 
     @action(["post"], detail=False)
-    @operation("answer_question", returns=Answer)
+    @operation("answer_question", "ask", returns=Answer)
     def answer(self, request: Request, body: AnswerRequest) -> HttpResponseBase:
         """With `stream`, server-sent events: `delta` with each piece of `text`, then `done` or `error`."""
         request_id = request.headers.get("Idempotency-Key")
@@ -55,7 +55,7 @@ class Contexts(Resource):
         )
 
     @action(["post"], detail=False)
-    @operation("compress_messages", returns=Compressed)
+    @operation("compress_messages", "ask", returns=Compressed)
     def compress(self, request: Request, body: CompressRequest) -> HttpResponse:
         """Fits a conversation that the caller holds into `max_tokens`. Nothing is stored."""
         return as_json(compress(actor=request.actor, request=body))

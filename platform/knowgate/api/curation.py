@@ -22,7 +22,7 @@ class Period(Input):
 class UnansweredQuestions(Resource):
     tag = "Curation"
 
-    @operation("list_unanswered_questions")
+    @operation("list_unanswered_questions", "manage")
     def list(self, request: Request, query: Period) -> Page[MissedQuestion]:
         """Needs `audit`. Those last answered with low confidence or none, the most frequent first."""
         return self.page(missed_questions(actor=request.actor, days=query.days, limit=query.limit))
@@ -32,29 +32,29 @@ class TestQuestions(Resource):
     tag = "Curation"
     lookup_url_kwarg = "question_id"
 
-    @operation("list_test_questions")
+    @operation("list_test_questions", "write")
     def list(self, request: Request, query: Paging) -> Page[QuestionView]:
         """All for an admin, and their own for another curator."""
         rows = self.paginate_queryset(question_set.question_list(actor=request.actor))
         return self.page(question_views(request.actor, rows))
 
-    @operation("read_test_question")
+    @operation("read_test_question", "write")
     def retrieve(self, request: Request, question_id: UUID) -> QuestionView:
         entry = question_set.question_get(actor=request.actor, question_id=question_id)
         return question_views(request.actor, [entry])[0]
 
-    @operation("create_test_question", status=201, replay=retrieve, slow=True)
+    @operation("create_test_question", "write", status=201, replay=retrieve, slow=True)
     def create(self, request: Request, body: Remedy) -> QuestionView:
         """Needs `curate`. Points to a document, writes an FAQ entry or adds synonyms, and keeps the question."""
         return question_views(request.actor, [remedy_apply(actor=request.actor, data=body)])[0]
 
-    @operation("delete_test_question", status=204)
+    @operation("delete_test_question", "write", status=204)
     def destroy(self, request: Request, question_id: UUID) -> None:
         """Its pointer goes with it. An FAQ entry and synonyms stay."""
         question_set.question_delete(actor=request.actor, question_id=question_id)
 
     @action(detail=False)
-    @operation("export_test_questions")
+    @operation("export_test_questions", "write")
     def export(self, request: Request) -> HttpResponse:
         """A questions.jsonl for `knowgate eval`."""
         return HttpResponse(
@@ -64,13 +64,13 @@ class TestQuestions(Resource):
         )
 
     @action(["post"], detail=False)
-    @operation("run_test_questions")
+    @operation("run_test_questions", "write")
     def run(self, request: Request, body: checking.RunRequest) -> checking.Run:
         """Asks them through search, context and answer, and scores where each one's quote appears."""
         return checking.questions_run(actor=request.actor, request=body)
 
     @action(["post"], detail=True)
-    @operation("check_test_question")
+    @operation("check_test_question", "write")
     def check(self, request: Request, question_id: UUID) -> checking.Check:
         """Whether it is answered now, and how."""
         return checking.question_check(actor=request.actor, question_id=question_id)

@@ -79,17 +79,17 @@ class Documents(Resource):
     lookup_url_kwarg = "document_id"
     pagination_class = InOrderOfArrival
 
-    @operation("list_documents")
+    @operation("list_documents", "ask")
     def list(self, request: Request, query: DocumentQuery) -> Page[DocumentView]:
         """Admins also see the titles of documents that they may not read, with `permission: null`."""
         rows = self.paginate_queryset(reading.document_list(actor=request.actor, filters=query))
         return self.page(document_views(request.actor, rows))
 
-    @operation("read_document")
+    @operation("read_document", "ask")
     def retrieve(self, request: Request, document_id: UUID) -> DocumentView:
         return document_get(actor=request.actor, document_id=document_id)
 
-    @operation("create_document", status=202, replay=retrieve, slow=True)
+    @operation("create_document", "write", status=202, replay=retrieve, slow=True)
     def create(
         self, request: Request, body: NewText | None = None, form: NewFile | None = None, file: Any = None
     ) -> DocumentView:
@@ -102,13 +102,13 @@ class Documents(Resource):
         return _changed(request, upload.documents_add_text(actor=request.actor, items=[body])[0], body)
 
     @action(["post"], detail=False)
-    @operation("create_documents", status=202, replay=retrieve, slow=True)
+    @operation("create_documents", "write", status=202, replay=retrieve, slow=True)
     def bulk(self, request: Request, body: Bulk) -> BulkOut:
         """All of them or none. A problem document names the first one that was refused."""
         created = upload.documents_add_text(actor=request.actor, items=body.documents)
         return BulkOut(results=document_views(request.actor, created))
 
-    @operation("update_document", conditional=True)
+    @operation("update_document", "write", conditional=True)
     def partial_update(self, request: Request, document_id: UUID, body: DocumentChanges) -> DocumentView:
         actor, expected = request.actor, expected_tags(request)
         with if_grants_are(actor, access_document(actor, document_id, need=None), expected):
@@ -117,13 +117,13 @@ class Documents(Resource):
                 self.headers["ETag"] = quote_etag(grants_tag(stored_grants(document)))
         return _changed(request, document, body)
 
-    @operation("delete_document", status=204)
+    @operation("delete_document", "manage", status=204)
     def destroy(self, request: Request, document_id: UUID) -> None:
         """Erases the document with all its versions. To take it out of search and keep it, archive it."""
         revising.document_delete(actor=request.actor, document_id=document_id)
 
     @action(detail=True)
-    @operation("read_text")
+    @operation("read_text", "ask")
     def text(self, request: Request, document_id: UUID, query: WhichVersion) -> TextOut:
         """What was extracted, as Markdown."""
         version, text = reading.document_text(
@@ -132,7 +132,7 @@ class Documents(Resource):
         return TextOut(text=text, version=version.number)
 
     @action(detail=True)
-    @operation("download_original")
+    @operation("download_original", "ask")
     def file(self, request: Request, document_id: UUID, query: WhichVersion) -> FileResponse:
         name, content = document_original(actor=request.actor, document_id=document_id, number=query.version)
         return FileResponse(
@@ -140,7 +140,7 @@ class Documents(Resource):
         )
 
     @action(["post"], detail=True)
-    @operation("retry_document", status=202)
+    @operation("retry_document", "write", status=202)
     def retry(self, request: Request, document_id: UUID) -> DocumentView:
         return _changed(request, revising.document_retry(actor=request.actor, document_id=document_id))
 
@@ -152,12 +152,12 @@ class Versions(Resource):
     def _document(self, request: Request, document_id: UUID, created: UUID) -> DocumentView:
         return document_get(actor=request.actor, document_id=document_id)
 
-    @operation("list_versions")
+    @operation("list_versions", "ask")
     def list(self, request: Request, document_id: UUID, query: Paging) -> Page[VersionView]:
         versions = reading.version_list(actor=request.actor, document_id=document_id)
         return self.paginate(versions, partial(version_view, request.actor))
 
-    @operation("create_version", status=202, replay=_document, slow=True)
+    @operation("create_version", "write", status=202, replay=_document, slow=True)
     def create(
         self, request: Request, document_id: UUID, form: NewVersion, file: UploadedFile
     ) -> DocumentView:
@@ -169,7 +169,7 @@ class Versions(Resource):
         return _changed(request, document, form)
 
     @action(["post"], detail=True)
-    @operation("restore_version", status=202, replay=_document, slow=True)
+    @operation("restore_version", "write", status=202, replay=_document, slow=True)
     def restore(self, request: Request, document_id: UUID, number: int) -> DocumentView:
         """The version's content becomes the next version."""
         document = revising.document_restore(actor=request.actor, document_id=document_id, number=number)

@@ -18,18 +18,18 @@ class Feedback(Resource):
     def _sent(self, request: Request, feedback_id: UUID) -> FeedbackView:
         return feedback_views(request.actor, [feedback.feedback_sent(request.actor, feedback_id)])[0]
 
-    @operation("create_feedback", status=201, replay=_sent)
+    @operation("create_feedback", "ask", status=201, replay=_sent)
     def create(self, request: Request, body: feedback.NewFeedback) -> FeedbackView:
         """Tells the admins that an answer or a search was wrong. They see the question, never the answer."""
         return feedback_views(request.actor, [feedback.feedback_create(actor=request.actor, data=body)])[0]
 
-    @operation("list_feedback")
+    @operation("list_feedback", "manage")
     def list(self, request: Request, query: FeedbackQuery) -> Page[FeedbackView]:
         """For admins."""
         rows = self.paginate_queryset(feedback.feedback_list(actor=request.actor, resolved=query.resolved))
         return self.page(feedback_views(request.actor, rows))
 
-    @operation("update_feedback")
+    @operation("update_feedback", "manage")
     def partial_update(
         self, request: Request, feedback_id: UUID, body: feedback.FeedbackChanges
     ) -> FeedbackView:

@@ -69,23 +69,23 @@ def _view_set(kind: str, access: Callable[[Actor, UUID, None], Guarded]) -> type
             return _grants_out(target, held)
 
         @action(detail=False, url_path="grants")
-        @operation(f"read_{kind}_grants")
+        @operation(f"read_{kind}_grants", "manage")
         def read(self, request: Request, target_id: UUID) -> GrantsOut:
             return self._run(grants.grants_get, target_id)
 
         @read.mapping.put
-        @operation(f"replace_{kind}_grants", conditional=True)
+        @operation(f"replace_{kind}_grants", "manage", conditional=True)
         def replace(self, request: Request, target_id: UUID, body: AllGrants) -> GrantsOut:
             """Replaces all grants, except the caller's own `manage`."""
             return self._run(grants.grants_replace, target_id, grants=body.grants)
 
         @read.mapping.post
-        @operation(f"add_{kind}_grant", conditional=True)
+        @operation(f"add_{kind}_grant", "manage", conditional=True)
         def add(self, request: Request, target_id: UUID, body: grants.Grant) -> GrantsOut:
             return self._run(grants.grant_add, target_id, grant=body)
 
         @read.mapping.delete
-        @operation(f"remove_{kind}_grant", conditional=True)
+        @operation(f"remove_{kind}_grant", "manage", conditional=True)
         def remove(self, request: Request, target_id: UUID, query: grants.Grantee) -> GrantsOut:
             return self._run(grants.grant_remove, target_id, grantee=query)
 

@@ -16,6 +16,7 @@ from accounts.actor import Actor
 from accounts.models import User
 from knowgate.http.authentication import Caller, caller_of, person_named
 from knowgate.http.problems import WRONG_METHOD, problem, problem_for
+from knowgate.http.refusals import note_refusal
 
 
 class Request(drf.Request):
@@ -31,14 +32,15 @@ class BearerAuthentication(BaseAuthentication):
 
 class RateLimit(BaseThrottle):
     def allow_request(self, request: Request, view: Any) -> bool:
-        request.auth.spend()
+        request.auth.spend(person_named(request._request))
         return True
 
 
 class MayAct(BasePermission):
-    """The caller may act as the person named, who becomes `request.actor`. The services check the rest."""
+    """The caller may act as the person named, who becomes `request.actor`, and has the route's scope."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
+        vars(request._request)["scope"] = view.operation.scope
         request.auth.acting_for(person_named(request._request))
         return True
 
@@ -56,4 +58,5 @@ class Renderer(JSONRenderer):
 
 
 def exception_handler(error: Exception, context: dict[str, Any]) -> HttpResponse:
+    note_refusal(context["request"]._request, error)
     return problem(405, *WRONG_METHOD) if isinstance(error, MethodNotAllowed) else problem_for(error)

@@ -25,19 +25,19 @@ class Imports(Resource):
     tag = "Imports"
 
     @action(["post"], detail=False)
-    @operation("import_users")
+    @operation("import_users", "manage")
     def users(self, request: Request, form: UserImport, file: UploadedFile) -> ImportResult:
         """Users and their roles from a CSV or XLSX file. All rows or none; a repeat changes nothing."""
         return users_import(actor=request.actor, file=file, filename=str(file.name), **dict(form))
 
     @action(["post"], detail=False)
-    @operation("import_faqs")
+    @operation("import_faqs", "write")
     def faqs(self, request: Request, form: FaqImport, file: UploadedFile) -> ImportResult:
         """Questions and answers from a CSV or XLSX file. All rows or none; a repeat changes nothing."""
         return faqs_import(actor=request.actor, file=file, filename=str(file.name), **dict(form))
 
     @action(["post"], detail=False)
-    @operation("import_archive")
+    @operation("import_archive", "write")
     def archive(self, request: Request, form: ArchiveImport, file: UploadedFile) -> ArchiveResult:
         """A document for each file of a ZIP archive, such as a wiki's export. Poll each one's `status`."""
         return archive_import(actor=request.actor, data=form, upload=file)

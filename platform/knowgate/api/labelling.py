@@ -35,20 +35,20 @@ class Rules(Resource):
     tag = "Labelling rules"
     lookup_url_kwarg = "rule_id"
 
-    @operation("list_labelling_rules")
+    @operation("list_labelling_rules", "manage")
     def list(self, request: Request, query: Paging) -> Page[RuleOut]:
         return self.paginate(labelling.rule_list(actor=request.actor), _out)
 
-    @operation("read_labelling_rule")
+    @operation("read_labelling_rule", "manage")
     def retrieve(self, request: Request, rule_id: UUID) -> RuleOut:
         return _out(labelling.rule_get(actor=request.actor, rule_id=rule_id))
 
-    @operation("create_labelling_rule", status=201, replay=retrieve)
+    @operation("create_labelling_rule", "manage", status=201, replay=retrieve)
     def create(self, request: Request, body: labelling.NewRule) -> RuleOut:
         """Raises the label of the documents that it matches, new and existing."""
         return _out(labelling.rule_create(actor=request.actor, data=body))
 
-    @operation("delete_labelling_rule", status=204)
+    @operation("delete_labelling_rule", "manage", status=204)
     def destroy(self, request: Request, rule_id: UUID) -> None:
         """The labels that it raised stay."""
         labelling.rule_delete(actor=request.actor, rule_id=rule_id)

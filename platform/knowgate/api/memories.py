@@ -60,7 +60,7 @@ class Memories(Resource):
     lookup_url_kwarg = "memory_id"
 
     @action(["post"], detail=False)
-    @operation("search_memories")
+    @operation("search_memories", "ask")
     def search(self, request: Request, body: RecallRequest) -> Recollections:
         found = memory_search(actor=request.actor, request=body)
         results = [
@@ -68,32 +68,32 @@ class Memories(Resource):
         ]
         return Recollections(results=results)
 
-    @operation("list_memories")
+    @operation("list_memories", "ask")
     def list(self, request: Request, query: MemoryQuery) -> Page[MemoryOut]:
         page = self.paginate(memories.memory_list(actor=request.actor, filters=query), _memory_out)
         audit_notes(actor=request.actor, kind=SourceKind.MEMORY, ids=[memory.id for memory in page.results])
         return page
 
-    @operation("read_memory")
+    @operation("read_memory", "ask")
     def retrieve(self, request: Request, memory_id: UUID) -> MemoryOut:
         memory = memories.memory_get(actor=request.actor, memory_id=memory_id)
         audit_notes(actor=request.actor, kind=SourceKind.MEMORY, ids=[memory.id])
         return _memory_out(memory)
 
-    @operation("create_memory", status=201, replay=retrieve, slow=True)
+    @operation("create_memory", "ask", status=201, replay=retrieve, slow=True)
     def create(self, request: Request, body: memories.MemoryInput) -> MemoryOut:
         """Returns the new memory, or the one that it repeats."""
         return _memory_out(memories.memory_create(actor=request.actor, data=body))
 
-    @operation("update_memory")
+    @operation("update_memory", "ask")
     def partial_update(self, request: Request, memory_id: UUID, body: memories.MemoryChanges) -> MemoryOut:
         return _memory_out(memories.memory_update(actor=request.actor, memory_id=memory_id, data=body))
 
-    @operation("delete_memory", status=204)
+    @operation("delete_memory", "ask", status=204)
     def destroy(self, request: Request, memory_id: UUID, query: memories.Forgetting) -> None:
         memories.memory_delete(actor=request.actor, memory_id=memory_id, replies=query.replies)
 
-    @operation("delete_own_memories", status=204)
+    @operation("delete_own_memories", "ask", status=204)
     def destroy_all(self, request: Request, query: memories.Forgetting) -> None:
         """Erases all of the caller's own."""
         memories.memory_delete_all(actor=request.actor, replies=query.replies)

@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from accounts import roles, users
 from accounts.actor import users_called
 from accounts.inputs import Name
-from accounts.levels import Capability, Label, label_of
+from accounts.levels import Capability, Label, ScopeName, label_of, scope_names
 from accounts.models import Role, User
 from knowgate.api.base import Resource, operation
 from knowgate.api.grants import expected_tags
@@ -44,6 +44,8 @@ class Me(BaseModel):
     clearance: Label
     capabilities: list[Capability]
     read_only: bool
+    scopes: list[ScopeName]
+    assistant: str | None
     collections: list[UUID] | None
 
 
@@ -80,7 +82,7 @@ class Self(Resource):
     tag = "Users and roles"
 
     @action(detail=False)
-    @operation("read_me")
+    @operation("read_me", "ask")
     def me(self, request: Request) -> Me:
         """Whom this key acts as, with its limits applied."""
         actor = request.actor
@@ -91,6 +93,8 @@ class Self(Resource):
             clearance=label_of(actor.clearance),
             capabilities=sorted(actor.capabilities),
             read_only=actor.read_only,
+            scopes=scope_names(actor.scope),
+            assistant=actor.assistant and actor.assistant.name,
             collections=None if actor.collection_ids is None else sorted(actor.collection_ids),
         )
 
@@ -105,24 +109,24 @@ class Roles(Resource):
     tag = "Users and roles"
     lookup_url_kwarg = "role_id"
 
-    @operation("list_roles")
+    @operation("list_roles", "ask")
     def list(self, request: Request, query: Paging) -> Page[RoleOut]:
         return self.paginate(roles.role_list(actor=request.actor), _role_out)
 
-    @operation("read_role")
+    @operation("read_role", "ask")
     def retrieve(self, request: Request, role_id: UUID) -> RoleOut:
         return _role_out(roles.role_get(actor=request.actor, role_id=role_id))
 
-    @operation("create_role", status=201, replay=retrieve)
+    @operation("create_role", "manage", status=201, replay=retrieve)
     def create(self, request: Request, body: roles.NewRole) -> RoleOut:
         return _role_out(roles.role_create(actor=request.actor, data=body))
 
-    @operation("update_role")
+    @operation("update_role", "manage")
     def partial_update(self, request: Request, role_id: UUID, body: RoleUpdate) -> RoleOut:
         update = roles.role_update if body.allow_closing else role_update_closing_nothing
         return _role_out(update(actor=request.actor, role_id=role_id, changes=body))
 
-    @operation("delete_role", status=204)
+    @operation("delete_role", "manage", status=204)
     def destroy(self, request: Request, role_id: UUID) -> None:
         roles.role_delete(actor=request.actor, role_id=role_id)
 
@@ -135,7 +139,7 @@ class Users(Resource):
         self.headers["ETag"] = quote_etag(users.roles_tag(user))
         return _user_out(user)
 
-    @operation("list_users")
+    @operation("list_users", "manage")
     def list(self, request: Request, query: UserFilters) -> Page[UserOut]:
         rows = users.user_list(actor=request.actor, role=query.role)
         if query.username:
@@ -144,21 +148,21 @@ class Users(Resource):
             rows = rows.filter(is_active=query.is_active)
         return self.paginate(rows, _user_out)
 
-    @operation("read_user")
+    @operation("read_user", "manage")
     def retrieve(self, request: Request, user_id: UUID) -> UserOut:
         return self._tagged(users.user_get(actor=request.actor, user_id=user_id))
 
-    @operation("create_user", status=201, replay=retrieve)
+    @operation("create_user", "manage", status=201, replay=retrieve)
     def create(self, request: Request, body: users.NewUser) -> UserOut:
         return _user_out(users.user_create(actor=request.actor, data=body))
 
-    @operation("update_user", conditional=True)
+    @operation("update_user", "manage", conditional=True)
     def partial_update(self, request: Request, user_id: UUID, body: users.UserChanges) -> UserOut:
         """`roles` replaces the user's roles. Every person also has `everyone`."""
         with users.if_roles_are(request.actor, user_id, expected_tags(request)):
             return self._tagged(users.user_update(actor=request.actor, user_id=user_id, changes=body))
 
-    @operation("erase_user", status=204)
+    @operation("erase_user", "manage", status=204)
     def destroy(self, request: Request, user_id: UUID) -> None:
         """Erases the user with their keys, threads, memories and queries. To lock someone out, deactivate them."""
         user_erase(actor=request.actor, user_id=user_id)

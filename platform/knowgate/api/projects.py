@@ -81,25 +81,25 @@ class Projects(Resource):
     tag = "Projects"
     lookup_url_kwarg = "project_id"
 
-    @operation("list_projects")
+    @operation("list_projects", "ask")
     def list(self, request: Request, query: Paging) -> Page[ProjectOut]:
         rows = self.paginate_queryset(projects.project_list(actor=request.actor))
         return self.page(_projects_out(request.actor, rows))
 
-    @operation("read_project")
+    @operation("read_project", "ask")
     def retrieve(self, request: Request, project_id: UUID) -> ProjectOut:
         return _project_out(request.actor, access_project(request.actor, project_id, need=None))
 
-    @operation("create_project", status=201, replay=retrieve)
+    @operation("create_project", "manage", status=201, replay=retrieve)
     def create(self, request: Request, body: projects.NewProject) -> ProjectOut:
         return _project_out(request.actor, projects.project_create(actor=request.actor, data=body))
 
-    @operation("update_project")
+    @operation("update_project", "write")
     def partial_update(self, request: Request, project_id: UUID, body: projects.ProjectChanges) -> ProjectOut:
         changed = projects.project_update(actor=request.actor, project_id=project_id, changes=body)
         return _project_out(request.actor, changed)
 
-    @operation("delete_project", status=204)
+    @operation("delete_project", "manage", status=204)
     def destroy(self, request: Request, project_id: UUID) -> None:
         projects.project_delete(actor=request.actor, project_id=project_id)
 
@@ -108,7 +108,7 @@ class Entries(Resource):
     tag = "Projects"
     lookup_url_kwarg = "entry_id"
 
-    @operation("list_entries")
+    @operation("list_entries", "ask")
     def list(self, request: Request, project_id: UUID, query: EntryFilters) -> Page[EntryOut]:
         rows = entries.entry_list(actor=request.actor, project_id=project_id)
         rows = rows.filter(kind=query.kind) if query.kind else rows
@@ -116,17 +116,17 @@ class Entries(Resource):
         audit_notes(actor=request.actor, kind=SourceKind.ENTRY, ids=[entry.id for entry in page.results])
         return page
 
-    @operation("read_entry")
+    @operation("read_entry", "ask")
     def retrieve(self, request: Request, project_id: UUID, entry_id: UUID) -> EntryOut:
         entry = entries.entry_get(actor=request.actor, project_id=project_id, entry_id=entry_id)
         audit_notes(actor=request.actor, kind=SourceKind.ENTRY, ids=[entry.id])
         return _entry_out(request.actor, entry)
 
-    @operation("create_entry", status=201, replay=retrieve, slow=True)
+    @operation("create_entry", "write", status=201, replay=retrieve, slow=True)
     def create(self, request: Request, project_id: UUID, body: entries.NewEntry) -> EntryOut:
         entry = entries.entry_create(actor=request.actor, project_id=project_id, data=body)
         return _entry_out(request.actor, entry)
 
-    @operation("delete_entry", status=204)
+    @operation("delete_entry", "write", status=204)
     def destroy(self, request: Request, project_id: UUID, entry_id: UUID) -> None:
         entries.entry_delete(actor=request.actor, project_id=project_id, entry_id=entry_id)

@@ -39,7 +39,7 @@ class OperationSchema(AutoSchema):
         described: Any = super().get_operation(*args, **kwargs)
         if described and "requestBody" in described and not self.view.operation.inputs.is_body_optional:
             described["requestBody"]["required"] = True
-        return described
+        return described and described | {"x-scope": self.view.operation.scope.label}
 
     def get_operation_id(self) -> str:
         return self.view.operation.id

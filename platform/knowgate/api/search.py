@@ -33,7 +33,7 @@ class Evaluation(Input):
 class Search(Resource):
     tag = "Search"
 
-    @operation("search_passages", returns=SearchView)
+    @operation("search_passages", "ask", returns=SearchView)
     def create(self, request: Request, body: SearchBody) -> HttpResponse:
         response = search(actor=request.actor, request=body)
         if body.thread:
@@ -42,19 +42,19 @@ class Search(Resource):
         return as_json(search_view(response))
 
     @action(["post"], detail=False)
-    @operation("evaluate_search")
+    @operation("evaluate_search", "manage")
     def evaluation(self, request: Request, body: Evaluation) -> dict[str, Scores]:
         """Scores the fusion and each leg on your own questions."""
         actor = actor_preview(actor=request.actor, user=body.user) if body.user else request.actor
         return evaluate(actor=actor, questions=body.questions)
 
     @action(detail=False, url_path="settings")
-    @operation("read_search_settings")
+    @operation("read_search_settings", "manage")
     def read_settings(self, request: Request) -> settings.SearchSettings:
         return settings.search_settings_get(actor=request.actor)
 
     @read_settings.mapping.patch
-    @operation("update_search_settings")
+    @operation("update_search_settings", "manage")
     def update_settings(
         self, request: Request, body: settings.SearchSettingsChanges
     ) -> settings.SearchSettings:

@@ -77,38 +77,38 @@ class Threads(Resource):
     tag = "Threads"
     lookup_url_kwarg = "thread_id"
 
-    @operation("list_threads")
+    @operation("list_threads", "ask")
     def list(self, request: Request, query: Paging) -> Page[ThreadOut]:
         return self.paginate(transcripts.thread_list(actor=request.actor), _thread_out)
 
-    @operation("read_thread")
+    @operation("read_thread", "ask")
     def retrieve(self, request: Request, thread_id: UUID) -> ThreadDetail:
         return _detail(request.actor, transcripts.thread_get(actor=request.actor, thread_id=thread_id))
 
-    @operation("create_thread", status=201, replay=retrieve)
+    @operation("create_thread", "ask", status=201, replay=retrieve)
     def create(self, request: Request, body: transcripts.ThreadInput) -> ThreadDetail:
         return _detail(request.actor, transcripts.thread_create(actor=request.actor, data=body))
 
-    @operation("update_thread")
+    @operation("update_thread", "ask")
     def partial_update(
         self, request: Request, thread_id: UUID, body: transcripts.ThreadChanges
     ) -> ThreadDetail:
         thread = transcripts.thread_update(actor=request.actor, thread_id=thread_id, data=body)
         return _detail(request.actor, thread)
 
-    @operation("delete_thread", status=204)
+    @operation("delete_thread", "ask", status=204)
     def destroy(self, request: Request, thread_id: UUID) -> None:
         transcripts.thread_delete(actor=request.actor, thread_id=thread_id)
 
     @action(["post"], detail=True)
-    @operation("cut_thread")
+    @operation("cut_thread", "ask")
     def cut(self, request: Request, thread_id: UUID, body: Cut) -> ThreadDetail:
         """Removes every message after one, to regenerate from there."""
         thread = transcripts.thread_cut(actor=request.actor, thread_id=thread_id, message_id=body.message)
         return _detail(request.actor, thread)
 
     @action(detail=True)
-    @operation("list_citations")
+    @operation("list_citations", "ask")
     def citations(self, request: Request, thread_id: UUID) -> Page[ThreadCitation]:
         """What the numbers in the thread's answers stand for."""
         return self.page(thread_citations(actor=request.actor, thread_id=thread_id).values())
@@ -129,12 +129,12 @@ class Messages(Resource):
     def _stored(self, request: Request, thread_id: UUID, message_id: UUID) -> transcripts.MessageView:
         return transcripts.message_position(actor=request.actor, thread_id=thread_id, message_id=message_id)
 
-    @operation("list_messages")
+    @operation("list_messages", "ask")
     def list(self, request: Request, thread_id: UUID, query: Paging) -> Page[MessageOut]:
         rows = partial(transcripts.message_list, actor=request.actor, thread_id=thread_id)
         return self.paginate(rows, lambda message: vars(message) | {"tool_calls": message.tool_calls or None})
 
-    @operation("append_messages", status=201, replay=_stored, slow=True)
+    @operation("append_messages", "ask", status=201, replay=_stored, slow=True)
     def create(
         self, request: Request, thread_id: UUID, body: transcripts.MessagesInput
     ) -> Page[StoredMessage]:

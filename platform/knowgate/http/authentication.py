@@ -1,17 +1,21 @@
 """From a request's credentials to an Actor, for the REST API and the adapters."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
-from accounts.actor import Actor, actor_for_key, actor_for_user
+from accounts.actor import Actor, actor_for_key, actor_for_user, users_called
 from accounts.errors import Forbidden, Unauthenticated
 from accounts.holds import require_served
-from accounts.keys import key_allowances, key_find
+from accounts.keys import holder_of, key_allowances, key_find
+from accounts.levels import KeyScope
 from accounts.models import ApiKey, User
 from accounts.rechecking import WriteGuard
+from accounts.refusals import audit_refusal
 from knowgate.http.limits import spend
 
 ON_BEHALF_OF = "X-On-Behalf-Of"
@@ -33,16 +37,32 @@ class Caller:
     def delegates(self) -> bool:
         return self.key is not None and self.key.delegate
 
-    def spend(self) -> None:
-        if self.key:
-            for key_id, per_minute in key_allowances(self.key, settings.REQUESTS_PER_MINUTE).items():
-                spend(f"key-{key_id}", per_minute)
-        else:
+    def spend(self, person: str | None) -> None:
+        if self.key is None:
             spend(f"user-{self.user.id}", settings.REQUESTS_PER_MINUTE)
+            return
+        allowances = key_allowances(self.key, settings.REQUESTS_PER_MINUTE)
+        whole = min(filter(None, allowances.values()), default=0)
+        share = self.key.person_requests_per_minute or math.ceil(whole / 2)
+        # First, so that what one person is refused takes nothing from the others.
+        if share and self.key.delegate and (found := self._id_of(person)):
+            spend(f"key-{self.key.id}-{found}", share)
+        for key_id, per_minute in allowances.items():
+            spend(f"key-{key_id}", per_minute)
+
+    def _id_of(self, person: str | None) -> UUID | None:
+        return (
+            users_called(self.user.tenant_id, person).values_list("id", flat=True).first() if person else None
+        )
 
     def acting_for(self, person: str | None) -> Actor:
+        """Refuses a key that lacks the scope which the route has stated."""
         if self.key:
-            actor = actor_for_key(self.key, person)
+            try:
+                actor = actor_for_key(self.key, person)
+            except Forbidden as error:
+                audit_refusal("delegation", holder_of(self.key), self._id_of(person), code=error.code)
+                raise
         elif person:
             raise Forbidden(
                 f"An access token may not act for others. Leave out {ON_BEHALF_OF}.", code="cannot_delegate"
@@ -52,6 +72,7 @@ class Caller:
             actor = replace(actor_for_user(self.user), may_make_keys=False)
         require_served(actor)
         vars(self.request)["actor"] = actor  # for its views, its log line and its write guard
+        actor.require_scope(vars(self.request).get("scope", KeyScope.MANAGE))
         return actor
 
 
@@ -72,7 +93,7 @@ def caller_of(request: HttpRequest) -> Caller:
 def identify(request: HttpRequest) -> Caller:
     """Checks the credentials, and counts the request against their rate limit. Call it once a request."""
     caller = caller_of(request)
-    caller.spend()
+    caller.spend(person_named(request))
     return caller
 
 

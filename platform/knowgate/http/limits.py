@@ -10,14 +10,16 @@ import os
 import time
 from collections import defaultdict
 from contextlib import suppress
+from datetime import timedelta
 from functools import cache
 from typing import Any, cast
 
 from django.conf import settings
 from django.core.files import locks
+from django.utils import timezone
 from pyrate_limiter import GCRA, Decision, Duration, InMemoryStateStore, Rate, RedisStateStore
 
-from accounts.errors import ServiceError
+from accounts.errors import LimitReached
 from knowledge.index.breaker import Breaker
 
 logger = logging.getLogger(__name__)
@@ -28,20 +30,17 @@ _redis_breaker = Breaker(is_outage=lambda error: True)
 _in_memory: defaultdict[str, InMemoryStateStore] = defaultdict(InMemoryStateStore)
 
 
-class RateLimited(ServiceError):
-    status = 429
-    code = "rate_limited"
-
-
 def spend(name: str, per_minute: int) -> None:
-    """Count one request, or raise `RateLimited`. A refused request costs nothing, and 0 is no limit."""
+    """Count one request, or raise `LimitReached`. A refused request costs nothing, and 0 is no limit."""
     if not per_minute:
         return
     decision = _decide(name, [Rate(per_minute, Duration.MINUTE)], int(time.time() * 1000))
     if not decision.allowed:
         seconds = math.ceil((decision.retry_after_ms or 1) / 1000)
-        raise RateLimited(
-            f"The limit is {per_minute:,} requests a minute. Try again in {seconds} s.", retry_after=seconds
+        raise LimitReached(
+            f"The limit is {per_minute:,} requests a minute. Try again in {seconds} s.",
+            limit=per_minute,
+            ends_at=timezone.now() + timedelta(seconds=seconds),
         )
 
 

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 
 from accounts.actor import Actor
 from accounts.errors import Forbidden
-from knowgate.http.authentication import identify, person_named
+from knowgate.http.authentication import caller_of, person_named
 
 OPEN_WEBUI_EMAIL = "X-OpenWebUI-User-Email"
 OPEN_WEBUI_JWT = "X-OpenWebUI-User-Jwt"
@@ -42,5 +42,9 @@ def chat_actor(request: HttpRequest) -> Actor:
 
     The body's `user` never counts: front ends let their users set it.
     """
-    caller = identify(request)
-    return caller.acting_for(person_named(request) or (_forwarded(request) if caller.delegates else None))
+    caller, person = caller_of(request), None
+    try:
+        person = person_named(request) or (_forwarded(request) if caller.delegates else None)
+    finally:
+        caller.spend(person)
+    return caller.acting_for(person)

@@ -4,10 +4,10 @@ from knowgate.adapters.endpoints import endpoint, unknown_route
 from knowgate.adapters.scim import discovery, groups, users, views
 from knowgate.adapters.scim.protocol import refusal
 
-_all = endpoint(refusal, get=views.find, post=views.create)
-_one = endpoint(refusal, get=views.read, put=views.replace, patch=views.modify, delete=views.delete)
-_schemas = endpoint(refusal, get=discovery.schemas)
-_resource_types = endpoint(refusal, get=discovery.resource_types)
+_all = endpoint(refusal, "manage", get=views.find, post=views.create)
+_one = endpoint(refusal, "manage", get=views.read, put=views.replace, patch=views.modify, delete=views.delete)
+_schemas = endpoint(refusal, "manage", get=discovery.schemas)
+_resource_types = endpoint(refusal, "manage", get=discovery.resource_types)
 
 urlpatterns = [
     path("Users", _all, {"kind": users}),
@@ -18,6 +18,6 @@ urlpatterns = [
     path("Schemas/<identifier>", _schemas),
     path("ResourceTypes", _resource_types),
     path("ResourceTypes/<identifier>", _resource_types),
-    path("ServiceProviderConfig", endpoint(refusal, get=discovery.configuration)),
+    path("ServiceProviderConfig", endpoint(refusal, "manage", get=discovery.configuration)),
     path("<path:rest>", unknown_route(refusal, "The resources are /Users and /Groups.")),
 ]

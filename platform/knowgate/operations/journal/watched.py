@@ -5,6 +5,8 @@ import json
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
@@ -12,6 +14,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Field, Model
 
 from accounts import models as accounts
+from accounts.key_limits import STRICTER, stricter
 from knowgate.insights.models import CuratedQuestion
 from knowledge import models as knowledge
 from memory.models import ForgottenMemory, Memory, Thread
@@ -30,7 +33,7 @@ def _in_both(stored: list[str], noted: list[str]) -> list[str]:
     return [item for item in stored if item in noted]
 
 
-def _stricter_domains(stored: list[str] | None, noted: list[str] | None) -> list[str] | None:
+def _stricter_list(stored: list[str] | None, noted: list[str] | None) -> list[str] | None:
     """Null is no limit."""
     if stored is None or noted is None:
         return noted if stored is None else stored
@@ -88,6 +91,7 @@ class Watch:
         return {key: found.get(key) for key in keys}
 
 
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _LABEL = {"sensitivity": max}
 
 # In the order of their replay. A name is stored in journals, so it never changes.
@@ -101,12 +105,24 @@ WATCHED: dict[str, Watch] = {
     ),
     "role": Watch(accounts.Role, fields={"clearance": min, "capabilities": _in_both}, reopens=True),
     "membership": Watch(accounts.Membership, ("user", "role"), reopens=True),
-    "key": Watch(accounts.ApiKey, fields={"revoked_at": _earlier, "expires_at": _earlier}),
+    "key": Watch(
+        accounts.ApiKey,
+        fields={"revoked_at": _earlier, "previous_until": _earlier}
+        | {column: partial(stricter, column) for column in STRICTER},
+        # The backup has only the secret that a rotation replaced.
+        voids={"digest": {"revoked_at": _LONG_AGO}},
+    ),
+    "assistant": Watch(
+        accounts.Assistant, fields={"role_ids": _in_both, "collection_ids": _stricter_list}, reopens=True
+    ),
+    "llm": Watch(
+        accounts.Llm, fields={"max_sensitivity": min}, voids={"url": {"max_sensitivity": 0}}, reopens=True
+    ),
     "provider": Watch(
         accounts.IdentityProvider,
         ("tenant",),
         dict.fromkeys(("enabled", "create_users", "trust_email", "allow_passwords"), operator.and_)
-        | {"allowed_domains": _stricter_domains, "other_audiences": _in_both, "other_issuers": _in_both},
+        | {"allowed_domains": _stricter_list, "other_audiences": _in_both, "other_issuers": _in_both},
         voids={
             "issuer": {"enabled": False},
             "subject_claim": {"enabled": False},
