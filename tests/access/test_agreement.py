@@ -180,7 +180,7 @@ def test_limited_and_delegating_keys_agree_with_the_model_beside_another_tenant(
     if limits.collections is not None:
         options["collections"] = [built.collections[name] for name in limits.collections]
     built.world.user("bot", kind="agent")
-    delegate = built.world.key("bot", delegate=True, **options)
+    delegate = built.world.key("bot", delegate=True, scopes=["manage"], **options)
 
     for name, person in company.people.items():
         built.check(built.world.key(name, **options), name, limits, neighbour.ids.values())

@@ -90,7 +90,7 @@ def test_a_delegate_has_the_persons_grants_and_none_of_their_capabilities(world)
     collection = world.collection("Payroll")
     world.document(collection, "Card", "Pay to card 4111 1111 1111 1111.")
     world.user("bot", kind="agent")
-    for_admin = world.key("bot", delegate=True).acting_for("root")
+    for_admin = world.key("bot", delegate=True, scopes=["manage"]).acting_for("root")
 
     assert for_admin.search("card")[0]["text"] == "Pay to card [BANK_CARD]."
     for_admin.post("/keys", expect=403, user="bot")

@@ -198,7 +198,11 @@ def test_a_revocation_is_written_at_its_commit_or_waits_and_a_gap_is_noticed(
 def test_without_a_journal_only_admins_are_served_until_one_opens(world, client, monkeypatch):
     ana = world.user("ana")
     world.admin.post("/users", username="bot", kind="agent")
-    others = [ana, world.key("bot", delegate=True).acting_for("root"), world.key("root", read_only=True)]
+    others = [
+        ana,
+        world.key("bot", delegate=True, scopes=["manage"]).acting_for("root"),
+        world.key("root", read_only=True),
+    ]
     visitor, admin = Visitor(ana), Visitor(world.admin)
     RestoreHold.objects.create(tenant=world.tenant, backup_made_at=timezone.now())
     monkeypatch.setattr(holds, "_seen_open", set())

@@ -95,7 +95,7 @@ def assert_no_failure(seen):
 
 def delegate(scene, _):
     scene.world.user("bot", "deals", kind="agent")
-    return Viewer(scene.world.key("bot", delegate=True).acting_for("olga"))
+    return Viewer(scene.world.key("bot", delegate=True, scopes=["manage"]).acting_for("olga"))
 
 
 OUTSIDERS = [
