@@ -17,6 +17,10 @@ def admin_roles(tenant_id: UUID) -> list[UUID]:
     return [role_id for role_id, capabilities in roles if Capability.ADMIN in capabilities]
 
 
+def last_admin() -> Conflict:
+    return Conflict("This would remove the last admin. Make someone else an admin first.", code="last_admin")
+
+
 @contextmanager
 def keeping_an_admin(tenant_id: UUID) -> Iterator[None]:
     """A transaction that is undone if it leaves the tenant with no active admin."""
@@ -26,9 +30,7 @@ def keeping_an_admin(tenant_id: UUID) -> Iterator[None]:
         yield
         admins = User.objects.filter(is_active=True, kind=User.Kind.PERSON, groups__in=admin_roles(tenant_id))
         if not admins.exists():
-            raise Conflict(
-                "This would remove the last admin. Make someone else an admin first.", code="last_admin"
-            )
+            raise last_admin()
 
 
 @contextmanager

@@ -10,13 +10,15 @@ from typing import Any
 from uuid import UUID
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import router, transaction
 from django.db.models import Model, Q, QuerySet
 
 from accounts.actor import Actor, users_called
+from accounts.group_commit import GroupCommit
 from accounts.inputs import EndTime, Input, Name, Reference, StartTime, as_uuid
 from accounts.levels import Capability
 from accounts.models import AuditEvent, ChangeEvent, QueryText, ReadEvent, User
+
+_reads = GroupCommit()
 
 
 class AuditFilters(Input):
@@ -83,12 +85,9 @@ def audit_read(
     if actor.is_test_run:
         detail["test_run"] = True
     served = list(dict.fromkeys(map(str, documents)))
-    with transaction.atomic(using=router.db_for_write(ReadEvent)):
-        event = ReadEvent.objects.create(**who_is(actor), action=action, documents=served, detail=detail)
-        if query:
-            QueryText.objects.create(
-                event_id=event.id, tenant_id=actor.tenant_id, user_id=actor.user_id, text=query
-            )
+    event = ReadEvent(**who_is(actor), action=action, documents=served, detail=detail)
+    text = QueryText(event_id=event.id, tenant_id=actor.tenant_id, user_id=actor.user_id, text=query)
+    _reads.save([event, text] if query else [event])
     return event.id
 
 

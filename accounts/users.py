@@ -1,7 +1,7 @@
 """Users, who are people or agents, and their memberships."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Annotated, Literal
 from uuid import UUID
@@ -110,7 +110,11 @@ def user_apply(user: User, data: NewUser | UserChanges, origin: str) -> dict[str
         fields["email"] = data.email or ""
     for field, value in fields.items():
         setattr(user, field, value)
-    _check_names(user)
+    check_names(
+        user.username,
+        user.email,
+        lambda name: users_called(user.tenant_id, name).exclude(id=user.id).exists(),
+    )
     if data.password is not None:
         password_set(user, data.password)
     if not user.is_active or user.kind != User.Kind.PERSON:
@@ -159,10 +163,10 @@ def password_set(user: User, password: str) -> None:
     user.set_password(password)
 
 
-def _check_names(user: User) -> None:
+def check_names(username: str, email: str, is_taken: Callable[[str], bool]) -> None:
     # An id, a username and an email can each name a user in a header, so no two may look alike.
-    if as_uuid(user.username):
+    if as_uuid(username):
         raise Invalid("A username must not look like an id.")
-    for name in filter(None, (user.username, user.email)):
-        if users_called(user.tenant_id, name).exclude(id=user.id).exists():
+    for name in filter(None, (username, email)):
+        if is_taken(name):
             raise Conflict(f"Another user goes by {name!r}.", code="name_taken")

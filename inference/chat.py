@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from inference.tokens import count_chat, count_tokens
+from inference.waiting import Awaited, Busy, end_with_caller, waiting
 
 if TYPE_CHECKING:
     from httpx2 import Client
@@ -55,7 +56,7 @@ class ChatModel:
     meter: Callable[[Usage], None] | None = field(default=None, compare=False)
 
     def complete(self, messages: Messages, *, max_tokens: int, tools: Messages = ()) -> Reply:
-        with self._metered(messages, tools) as spent, _translated_errors():
+        with self._metered(messages, tools) as spent, _stepping_aside(), _translated_errors():
             completion = self._create(messages, max_tokens, tools, stream=False)
             spent.note(completion)
             choice = completion.choices[0]
@@ -76,6 +77,7 @@ class ChatModel:
         deadline = time.monotonic() + 10 * self.timeout
         with (
             self._metered(messages, tools) as spent,
+            _stepping_aside(),
             _translated_errors(),
             self._create(messages, max_tokens, tools, stream=True) as chunks,
         ):
@@ -146,14 +148,24 @@ def _reply(text: str, calls: list[dict[str, Any]], finish_reason: str) -> Reply:
 
 @lru_cache(maxsize=64)
 def _client(model: ChatModel) -> "OpenAI":
-    from openai import OpenAI
+    from openai import DefaultHttpxClient, OpenAI
 
     # Without a key the client would send OPENAI_API_KEY from the environment to this endpoint.
     key = model.key or "none"
-    http = model.http() if model.http else None
+    http = model.http() if model.http else DefaultHttpxClient()
+    http.event_hooks["request"].append(end_with_caller)
     return OpenAI(
         base_url=model.url, api_key=key, timeout=model.timeout, max_retries=model.retries, http_client=http
     )
+
+
+@contextmanager
+def _stepping_aside() -> Iterator[None]:
+    try:
+        with waiting(Awaited.CHAT):
+            yield
+    except Busy as error:
+        raise ChatUnavailable(str(error)) from None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 from numpy.typing import NDArray
 
-from inference.runtime import OnnxModel, exported_folder, thread_pool, uses_cuda
+from inference.runtime import OnnxModel, awaiting_model, exported_folder, thread_pool, uses_cuda
 from inference.windows import cut_windows
 
 Vectors = NDArray[np.int8]
@@ -107,7 +107,7 @@ def get_embedder(name: str | None = None) -> Embedder:
     """The named model, or the configured one, loaded once per process."""
     key = (settings.EMBEDDER, name or settings.EMBEDDING_MODEL)
     if key not in _loaded:
-        with _loading:
+        with awaiting_model(), _loading:
             if key not in _loaded:
                 _loaded[key] = import_string(key[0])(key[1])
     return _loaded[key]

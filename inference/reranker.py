@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from django.conf import settings
 
-from inference.runtime import OnnxModel, exported_folder, thread_pool
+from inference.runtime import OnnxModel, awaiting_model, exported_folder, thread_pool
 
 _loading = threading.Lock()
 
@@ -19,9 +19,9 @@ def _model(name: str) -> OnnxModel:
 
 def rerank_scores(query: str, texts: Sequence[str]) -> list[float]:
     """How well each text answers the query, from 0 to 1."""
-    with _loading:
-        model = _model(settings.RERANK_MODEL)
-    return [
-        1 / (1 + math.exp(-float(logits[0])))
-        for logits in thread_pool().map(partial(model.run, query), texts)
-    ]
+    # The model's own threads do the work.
+    with awaiting_model():
+        with _loading:
+            model = _model(settings.RERANK_MODEL)
+        found = list(thread_pool().map(partial(model.run, query), texts))
+    return [1 / (1 + math.exp(-float(logits[0]))) for logits in found]

@@ -8,8 +8,13 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -20,12 +25,15 @@ from django.utils.text import slugify
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from inference.waiting import Awaited, Busy, waiting
+
 logger = logging.getLogger(__name__)
 
 Kind = Literal["embedder", "reranker"]
 
 # Raise it when an export would give other results, and `knowledge.models.INDEX_RECIPE` with it.
 RECIPE = 2
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 60, 3600
 
 
 class ModelUnavailable(Exception):
@@ -38,11 +46,62 @@ def exported_folder(kind: Kind, name: str) -> Path:
     folder = Path(settings.MODEL_DIR, f"{slugify(Path(name).name)}-{digest}")
     if folder.exists():
         return folder
+    if failure := _failures.get(folder):
+        failure.retry_if_due(partial(_export_once, kind, name, folder))
+        raise ModelUnavailable(failure.cause)
+    with awaiting_model():
+        _export_once(kind, name, folder)
+    return folder
+
+
+@contextmanager
+def awaiting_model() -> Iterator[None]:
+    """Other requests go on during the block. If too many wait already, this one does without the model."""
+    try:
+        with waiting(Awaited.SEARCH_MODEL):
+            yield
+    except Busy as error:
+        raise ModelUnavailable(str(error)) from None
+
+
+@dataclass
+class _Failure:
+    """An export that failed. It is tried again in the background, ever more seldom, and no caller waits for that."""
+
+    cause: str
+    pause: float = FIRST_PAUSE_SECONDS
+    at: float = field(default_factory=time.monotonic)
+    is_being_retried: threading.Lock = field(default_factory=threading.Lock)
+
+    def retry_if_due(self, export: Callable[..., None]) -> None:
+        def retry() -> None:
+            try:
+                export(again=True)
+            except ModelUnavailable as error:
+                self.cause = str(error)
+            finally:
+                self.at, self.pause = time.monotonic(), min(2 * self.pause, LONGEST_PAUSE_SECONDS)
+                self.is_being_retried.release()
+
+        if time.monotonic() >= self.at + self.pause and self.is_being_retried.acquire(blocking=False):
+            threading.Thread(target=retry, daemon=True).start()
+
+
+_failures: dict[Path, _Failure] = {}
+
+
+def _export_once(kind: Kind, name: str, folder: Path, *, again: bool = False) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
-        if not folder.exists():
+        if folder.exists():
+            return
+        if folder in _failures and not again:  # It failed while this caller waited.
+            raise ModelUnavailable(_failures[folder].cause)
+        try:
             _export(kind, name, folder)
-    return folder
+        except ModelUnavailable as error:
+            _failures.setdefault(folder, _Failure(str(error)))
+            raise
 
 
 def _export(kind: Kind, name: str, folder: Path) -> None:

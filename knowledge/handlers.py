@@ -13,6 +13,7 @@ from jobs.registry import Payload, RetryLater, batch_handler, handler, periodic
 from knowledge.access.sets import INDEX_JOB, mark_unindexed
 from knowledge.documents.revising import COMPACT_JOB, ERASE_FILES_JOB
 from knowledge.documents.versions import BUILD_JOB, START_JOB
+from knowledge.index import damage
 from knowledge.index.compaction import (
     EXPUNGE_JOB,
     compact_keyword_index,
@@ -61,6 +62,19 @@ def index(payload: Payload) -> None:
         index_next_batch(UUID(payload["tenant"]))
     except EngineUnavailable as error:
         raise RetryLater(str(error)) from error
+
+
+@handler(damage.CHECK_JOB)
+def check_indexes(payload: Payload) -> None:
+    damage.check_indexes(UUID(payload["tenant"]))
+
+
+periodic("knowledge.check_all_indexes", every=damage.CHECK_EVERY)(damage.check_all_indexes)
+
+
+@handler(damage.MEND_JOB, max_attempts=None)
+def mend_indexes(payload: Payload) -> None:
+    damage.mend_step(UUID(payload["tenant"]))
 
 
 @handler(START_JOB, max_attempts=None)

@@ -61,5 +61,4 @@ def server(new_world, settings, request):
         settings.PUBLIC_URL = address
         warm_up().result()
         yield address
-    _close(application.requests.executor)
-    _close(application.answers.executor)
+    _close(application.threads)

@@ -57,6 +57,12 @@ def title_of(document: int) -> str:
     return f"{_WORDS[-1 - document % 997]} {_WORDS[-1000 - document // 997]}".title()
 
 
+def metadata_of(document: int) -> dict[str, str]:
+    """Each value is spread over all collections. They match a half, a tenth and a hundredth of the documents."""
+    row = document // COLLECTIONS
+    return {"language": f"l{row % 2}", "region": f"r{row % 10}", "team": f"t{row % 100}"}
+
+
 def username_of(reader: str) -> str:
     return f"reader-{reader.removesuffix('%')}"
 
@@ -161,6 +167,7 @@ class _Writer:
                 collection=collection,
                 title=title_of(number),
                 masked_title=title_of(number),
+                metadata=metadata_of(number),
                 sensitivity=collection.sensitivity,
                 serving_version_id=version.id,
                 latest_version_id=version.id,

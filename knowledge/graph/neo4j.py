@@ -152,6 +152,9 @@ class Neo4jGraph:
                     )
         self._breaker.reset()
 
+    def is_empty(self, tenant: UUID) -> bool:
+        return not self._read(f"{DOCUMENT_IDS} LIMIT 1", Scope(tenant))
+
     def document_ids(self, tenant: UUID) -> set[int]:
         with _translating_errors(), self._writer.session(database=self._database) as session:
             return set(session.run(DOCUMENT_IDS, tenant=tenant.hex).value())

@@ -50,6 +50,9 @@ class SqlGraph:
                 f"INSERT INTO {_TABLE} (document_id, name, kind, access_set) VALUES (%s, %s, %s, %s)", edges
             )
 
+    def is_empty(self, tenant: UUID) -> bool:
+        return not Edge.objects.filter(document__tenant=tenant).exists()
+
     def document_ids(self, tenant: UUID) -> set[int]:
         return set(self._edges(tenant).values_list("document", flat=True).distinct())
 

@@ -3,13 +3,16 @@
 import re
 import shutil
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
-from accounts.errors import Invalid, TooLarge
+from django.db import OperationalError
+
+from accounts.errors import Conflict, Invalid, ServiceError, TooLarge
 from knowledge.ingest.parsing import Options, ParseError, SheetValues, read_sheets
 from knowledge.ingest.parsing.text import number_ranges
 
@@ -80,6 +83,23 @@ def refuse_rows(problems: list[RowProblem]) -> None:
     )
 
 
+@contextmanager
+def saying_how_far(outcomes: list[str]) -> Iterator[None]:
+    """For the saving of rows that were all found good. Someone else's change can still stop it."""
+    try:
+        yield
+    except (ServiceError, OperationalError) as error:
+        if not outcomes:
+            raise
+        cause = (
+            error.detail if isinstance(error, ServiceError) else "The database or the disk cannot be used."
+        )
+        raise Conflict(
+            f"The import stopped after {len(outcomes):,} entries, which are kept. {cause} Import the file again.",
+            code="import_interrupted",
+        ) from error
+
+
 def read_table(
     file: IO[bytes],
     filename: str,
@@ -146,8 +166,11 @@ def _sheets(file: IO[bytes], filename: str, options: Options) -> dict[str, Sheet
         shutil.copyfileobj(file, copy)
         copy.flush()
         try:
-            return read_sheets(Path(copy.name), filename, options)
+            # With room for titles, and for headings that are repeated.
+            return read_sheets(Path(copy.name), filename, replace(options, max_rows=2 * MAX_ROWS))
         except ParseError as error:
+            if error.code == "too_many_rows":
+                raise TooLarge(f"The file has more rows than the limit of {MAX_ROWS:,}. Split it.") from error
             raise (TooLarge if error.code == "too_large" else Invalid)(
                 error.detail, code=error.code
             ) from error

@@ -4,19 +4,24 @@ import re
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from django.contrib.auth.hashers import make_password
-from django.db import transaction
 from pydantic import ValidationError
 
 from accounts.actor import Actor
-from accounts.administration import administering
-from accounts.audit import audit_change
 from accounts.errors import Invalid, ServiceError
 from accounts.inputs import invalid_from
 from accounts.levels import Capability
-from accounts.models import Membership, Role, User
-from accounts.users import UserChanges, user_apply, user_list
-from knowledge.imports.records import ImportResult, Record, RowProblem, folded, read_table, refuse_rows
+from accounts.models import Membership, Role
+from accounts.user_plans import PlannedUser, UserPlan
+from accounts.users import UserChanges
+from knowledge.imports.records import (
+    ImportResult,
+    Record,
+    RowProblem,
+    folded,
+    read_table,
+    refuse_rows,
+    saying_how_far,
+)
 from knowledge.ingest.options import parse_options
 
 COLUMNS = {
@@ -47,29 +52,30 @@ class _Person:
 def users_import(
     *, actor: Actor, file: IO[bytes], filename: str, dry_run: bool = False, encoding: str = ""
 ) -> ImportResult:
-    """All rows or none. An empty cell keeps its value. Only roles from earlier imports are taken away."""
+    """With a bad row, none is imported. An empty cell keeps its value. Only imported roles are taken away."""
     actor.require(Capability.ADMIN)
     table = read_table(
         file, filename, parse_options(actor.tenant_id, encoding), COLUMNS, required=[("username", "email")]
     )
     sets_roles = "roles" in table.records[0].values
-    outcomes = []
-    with transaction.atomic():
-        with administering(actor):
-            people, problems = _people(actor, table.records)
-            users = user_list(actor=actor)
-            known = {folded(name): user for user in users for name in (user.username, user.email) if name}
-            for person in people:
-                try:
-                    with transaction.atomic():
-                        outcomes.append(_save(actor, person, known, sets_roles))
-                except ValidationError as error:
-                    problems.append(RowProblem(person.row, _explain(error)))
-                except ServiceError as error:
-                    problems.append(RowProblem(person.row, error.detail))
-            refuse_rows(table.problems + problems)
-        transaction.set_rollback(dry_run)
-    return ImportResult.of(outcomes, table, dry_run)
+    people, problems = _people(actor, table.records)
+    plan = UserPlan(actor, Membership.Origin.IMPORT)
+    known = {folded(name): user for user in plan.users for name in (user.username, user.email) if name}
+    for person in people:
+        try:
+            _plan(plan, person, known, sets_roles)
+        except ValidationError as error:
+            problems.append(RowProblem(person.row, _explain(error)))
+        except ServiceError as error:
+            problems.append(RowProblem(person.row, error.detail))
+    refuse_rows(table.problems + problems)
+    plan.require_an_admin()
+    outcomes = [step.outcome for step in plan.steps]
+    if not dry_run:
+        with saying_how_far(saved := list[str]()):
+            for step in plan.carried_out():
+                saved.append(step.outcome)
+    return ImportResult.of(outcomes + ["unchanged"] * (len(people) - len(outcomes)), table, dry_run)
 
 
 def _explain(error: ValidationError) -> str:
@@ -128,23 +134,13 @@ def _roles(cell: str, known: dict[str, str]) -> set[str]:
     return {known[folded(name)] for name in typed} - {Role.EVERYONE}
 
 
-def _save(actor: Actor, person: _Person, known: dict[str, User], sets_roles: bool) -> str:
+def _plan(plan: UserPlan, person: _Person, known: dict[str, PlannedUser], sets_roles: bool) -> None:
     fields = dict(person.fields)
     name = fields.pop("username", None) or fields["email"]
     if user := known.get(folded(name)):
         fields = {key: value for key, value in fields.items() if value != getattr(user, key)}
-        imported = {
-            held.role.name for held in user.memberships.all() if held.origin == Membership.Origin.IMPORT
-        }
-        if not fields and (not sets_roles or imported == person.roles):
-            return "unchanged"
-        action, outcome = "user.update", "updated"
+        if not fields and (not sets_roles or user.given_roles == person.roles):
+            return
     else:
-        user = User(tenant_id=actor.tenant_id, password=make_password(None))
         fields["username"] = name
-        action, outcome = "user.create", "created"
-    changes = UserChanges(**fields, roles=sorted(person.roles) if sets_roles else None)
-    audit_change(
-        actor=actor, action=action, target=user.id, **user_apply(user, changes, Membership.Origin.IMPORT)
-    )
-    return outcome
+    plan.add(user, UserChanges(**fields, roles=sorted(person.roles) if sets_roles else None))

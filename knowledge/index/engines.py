@@ -26,6 +26,10 @@ def graph_store() -> GraphStore:
     return _engine(settings.GRAPH_STORE)
 
 
+def engines_by_leg() -> dict[str, Engine]:
+    return {"bm25": keyword_index(), "dense": vector_index(), "graph": graph_store()}
+
+
 def all_engines() -> list[Engine]:
     """Each one once, also when it serves two legs."""
-    return list(dict.fromkeys([keyword_index(), vector_index(), graph_store()]))
+    return list(dict.fromkeys(engines_by_leg().values()))

@@ -11,6 +11,7 @@ from jobs.timing import timed
 from knowledge.access.sets import request_indexing
 from knowledge.documents.publishing import version_due, versions_publish
 from knowledge.index.contents import indexed_documents
+from knowledge.index.damage import check_indexes
 from knowledge.index.engines import all_engines
 from knowledge.models import Document, KnowledgeBase, Version
 
@@ -23,6 +24,7 @@ def index_next_batch(tenant_id: UUID) -> None:
     documents = _next_batch(tenant_id)
     if not documents:
         return
+    check_indexes(tenant_id)
     upcoming, built = upcoming_versions(documents)
     base = KnowledgeBase.of(tenant_id)
     next_space = "" if base.wanted_model == base.vector_space else base.wanted_model
@@ -46,7 +48,7 @@ def upcoming_versions(documents: Sequence[Document]) -> tuple[dict[int, UUID], l
     return upcoming, [version.id for built in versions.values() for version in built]
 
 
-def _unindexed(tenant_id: UUID) -> QuerySet[Document]:
+def unindexed(tenant_id: UUID) -> QuerySet[Document]:
     # As a subquery, this reads the small partial index and not every document of the tenant.
     return Document.objects.filter(
         tenant=tenant_id, id__in=Document.objects.filter(unindexed_changes__gt=0).values("id")
@@ -55,7 +57,7 @@ def _unindexed(tenant_id: UUID) -> QuerySet[Document]:
 
 def _next_batch(tenant_id: UUID) -> list[Document]:
     batch, size = [], 0
-    for document in _unindexed(tenant_id).select_related("collection", "latest_version")[:BATCH_DOCUMENTS]:
+    for document in unindexed(tenant_id).select_related("collection", "latest_version")[:BATCH_DOCUMENTS]:
         batch.append(document)
         size += document.latest_version.size if document.latest_version else 0
         if size > BATCH_BYTES:
@@ -84,5 +86,5 @@ def _record(
     versions = Version.objects.filter(id__in=built, document__in=settled)
     versions.update(status=Version.Status.READY)
     versions_publish([document for document in settled if document.id in upcoming], upcoming)
-    if _unindexed(tenant_id).exists():
+    if unindexed(tenant_id).exists():
         request_indexing(tenant_id)

@@ -22,6 +22,10 @@ class EngineUnavailable(Exception):
     pass
 
 
+class IndexDamaged(EngineUnavailable):
+    """Waiting will not mend it: the index has to be filled again."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scope:
     """The documents that one query may touch. It is hashed by identity, so engines can cache by it."""
@@ -109,6 +113,9 @@ class Holding(NamedTuple):
 class Engine(Protocol):
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         """Hold exactly this for each document. Searches see it once the call returns."""
+
+    def is_empty(self, tenant: UUID) -> bool:
+        """Whether it holds nothing of the tenant. It is quick, however much it holds."""
 
     def document_ids(self, tenant: UUID) -> set[int]:
         """Every document that the engine holds anything for."""

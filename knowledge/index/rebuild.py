@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
+from datetime import timedelta
 from typing import Protocol, runtime_checkable
 from uuid import UUID
 
 from django.db import transaction
 
 from knowledge.access.sets import mark_unindexed
+from knowledge.index.damage import check_indexes, mended
 from knowledge.index.engines import all_engines
 from knowledge.index.indexing import BATCH_DOCUMENTS
 from knowledge.index.protocols import Engine, IndexedDocument
 from knowledge.models import Document, KnowledgeBase
+
+# If a lost index is not whole by then, the command has probably been stopped, and the workers go on alone.
+TAKEN_OVER_AFTER = timedelta(minutes=30)
 
 
 @runtime_checkable
@@ -24,6 +29,7 @@ def tenant_reindex(
     tenant_id: UUID, *, wait: Callable[[], object], advance: Callable[[int], object] = lambda count: None
 ) -> None:
     """The tenant's indexing job does the writing. `wait` is called until some worker has run it."""
+    check_indexes(tenant_id, mend_after=TAKEN_OVER_AFTER)
     with ExitStack() as stack:
         for engine in all_engines():
             if isinstance(engine, RebuildsAside):
@@ -37,6 +43,7 @@ def tenant_reindex(
             while Document.objects.filter(id__in=batch, unindexed_changes__gt=0).exists():
                 wait()
             advance(len(batch))
+    mended(tenant_id)
 
 
 def missing_documents(engine: Engine, tenant_id: UUID) -> set[int]:

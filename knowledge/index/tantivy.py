@@ -1,9 +1,9 @@
 """The embedded keyword index: one Tantivy index per tenant."""
 
-import json
 import math
 import shutil
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ from tantivy import Occur, Query
 
 from knowledge.index.analyzer import idf
 from knowledge.index.id_sets import Ids, IdSet
-from knowledge.index.protocols import EngineUnavailable, Hit, Holding, IndexedDocument, Scope
+from knowledge.index.protocols import EngineUnavailable, Hit, Holding, IndexDamaged, IndexedDocument, Scope
+from knowledge.index.tantivy_files import FileState, files_of, require_checksum, segments_in, states_of
 
 WRITER_HEAP_BYTES = 64_000_000
 # From this share of the passages on, a scope is first tried as a check on the unfiltered best.
@@ -38,6 +39,9 @@ FEW_DOCUMENTS = 1000
 TERMS_PER_SCORE = 20
 # In sets and documents that they name.
 REMEMBERED_FILTERS = 200_000
+LOOK_EVERY_SECONDS = 0.1
+
+_UNREADABLE = (FileNotFoundError, ValueError, KeyError, TypeError)
 
 SCHEMA = (
     tantivy.SchemaBuilder()
@@ -49,7 +53,7 @@ SCHEMA = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Snapshot:
     stamp: tuple[int, int]
     searcher: tantivy.Searcher
@@ -57,14 +61,33 @@ class _Snapshot:
     passages: int
     counts: "_Counts"
     sizes: WeakKeyDictionary[Scope, int]
+    files: list[Path]
+    states: list[FileState]
+    looked_at: float
+
+    def is_untouched(self) -> bool:
+        """The files are mapped into memory, where reading one that was cut short would end the process."""
+        if time.monotonic() > self.looked_at + LOOK_EVERY_SECONDS:
+            try:
+                if states_of(self.files) != self.states:
+                    return False
+            except FileNotFoundError:
+                return False
+            self.looked_at = time.monotonic()
+        return True
 
 
 @contextmanager
-def _as_unavailable() -> Iterator[None]:
+def _as_unavailable(kind: type[EngineUnavailable] = IndexDamaged) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
-        raise EngineUnavailable(f"The keyword index cannot be used: {error}") from error
+    except BaseException as error:
+        # A panic in Rust is no Exception, and its class cannot be imported.
+        if isinstance(error, _UNREADABLE) or type(error).__name__ == "PanicException":
+            raise kind(f"The keyword index cannot be used: {error}") from error
+        if isinstance(error, OSError):
+            raise EngineUnavailable(f"The keyword index cannot be used: {error}") from error
+        raise
 
 
 class TantivyIndex:
@@ -72,11 +95,12 @@ class TantivyIndex:
         self._snapshots: dict[UUID, _Snapshot] = {}
         self._filters: LRUCache[Scope, tuple[Query, int]] = LRUCache(REMEMBERED_FILTERS, itemgetter(1))
         self._filtering = threading.Lock()
+        self._sound: dict[UUID, set[FileState]] = {}
 
     def folder(self, tenant: UUID) -> Path:
         return Path(settings.INDEX_DIR, str(tenant))
 
-    @_as_unavailable()
+    @_as_unavailable(EngineUnavailable)
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         folder = self.folder(tenant)
         folder.mkdir(parents=True, exist_ok=True)
@@ -98,6 +122,29 @@ class TantivyIndex:
             finally:
                 writer.wait_merging_threads()
 
+    @_as_unavailable()
+    def is_empty(self, tenant: UUID) -> bool:
+        snapshot = self._snapshot(tenant)
+        return snapshot is None or not snapshot.searcher.num_docs
+
+    @_as_unavailable(EngineUnavailable)
+    def drop_if_corrupt(self, tenant: UUID) -> bool:
+        if not (folder := self.folder(tenant)).exists():
+            return False
+        with FileLock(f"{folder}.lock"):
+            try:
+                if (folder / "meta.json").exists():
+                    with _as_unavailable():
+                        states = set(states_of(files_of(folder, segments_in(folder))))
+                        for state in states - self._sound.get(tenant, set()):
+                            require_checksum(state)
+                        self._sound[tenant] = states
+                        tantivy.Index.open(str(folder))
+            except IndexDamaged:
+                self.drop(tenant)
+                return True
+        return False
+
     def document_ids(self, tenant: UUID) -> set[int]:
         return {holding.document for holding in self.holdings(tenant)}
 
@@ -114,6 +161,7 @@ class TantivyIndex:
     def drop(self, tenant: UUID) -> None:
         shutil.rmtree(self.folder(tenant), ignore_errors=True)
         self._snapshots.pop(tenant, None)
+        self._sound.pop(tenant, None)
 
     @_as_unavailable()
     def match(self, scope: Scope, terms: Mapping[str, float], limit: int) -> list[Hit]:
@@ -213,14 +261,28 @@ class TantivyIndex:
             return None
         stamp = (status.st_ino, status.st_mtime_ns)
         snapshot = self._snapshots.get(tenant)
-        if snapshot is None or snapshot.stamp != stamp:
-            index = tantivy.Index.open(str(meta.parent))
-            index.config_reader(reload_policy="manual")
-            passages = sum(segment["max_doc"] for segment in json.loads(meta.read_bytes())["segments"])
-            searcher = index.searcher()
-            snapshot = _Snapshot(stamp, searcher, passages, _Counts(searcher), WeakKeyDictionary())
+        if snapshot is None or snapshot.stamp != stamp or not snapshot.is_untouched():
+            try:
+                snapshot = _opened(meta.parent, stamp, check=snapshot is not None and snapshot.stamp == stamp)
+            except _UNREADABLE:
+                if (meta.stat().st_ino, meta.stat().st_mtime_ns) == stamp:
+                    raise
+                return self._snapshot(tenant)  # A writer merged the files away meanwhile.
             self._snapshots[tenant] = snapshot
         return snapshot
+
+
+def _opened(folder: Path, stamp: tuple[int, int], *, check: bool) -> _Snapshot:
+    segments = segments_in(folder)
+    states = states_of(files := files_of(folder, segments))
+    for state in states if check else ():
+        require_checksum(state)
+    index = tantivy.Index.open(str(folder))
+    index.config_reader(reload_policy="manual")
+    searcher, passages = index.searcher(), sum(segment["max_doc"] for segment in segments)
+    return _Snapshot(
+        stamp, searcher, passages, _Counts(searcher), WeakKeyDictionary(), files, states, time.monotonic()
+    )
 
 
 class _Counts:

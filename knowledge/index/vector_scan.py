@@ -31,6 +31,10 @@ class VectorScan:
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         """Nothing to write: the indexing job raises the documents' revision, which every copy follows."""
 
+    def is_empty(self, tenant: UUID) -> bool:
+        """Never behind SQL, so it has nothing to lose."""
+        return False
+
     def document_ids(self, tenant: UUID) -> set[int]:
         self._catch_up(tenant)
         return self._memory.document_ids(tenant)

@@ -22,6 +22,7 @@ from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.sets import mark_unindexed, request_indexing
 from knowledge.documents.publishing import version_title
+from knowledge.index.indexing import unindexed
 from knowledge.ingest.rereading import outdated_versions, request_rereads
 from knowledge.ingest.vectors import embed_passages, vectors_save
 from knowledge.models import INDEX_RECIPE, Document, KnowledgeBase, Passage, PassageVector, Version
@@ -77,17 +78,14 @@ def _request(tenant_id: UUID, cursor: Cursor, wait: timedelta | None = None) -> 
 
 
 def switch_in_background(tenant_id: UUID, cursor: Cursor) -> None:
-    backlog = Document.objects.filter(unindexed_changes__gt=0).values("id")
-    if (
-        cursor.document
-        and Document.objects.filter(tenant=tenant_id, id__in=backlog).count() >= DOCUMENTS_PER_STEP
-    ):
+    if cursor.document and unindexed(tenant_id).count() >= DOCUMENTS_PER_STEP:
         # Or a new upload would be indexed only after the whole tenant.
         _request(tenant_id, cursor, _WAIT_FOR_INDEX)
         return
     try:
         if resume := switch_step(tenant_id, cursor):
-            _request(tenant_id, resume)
+            is_held_up = resume == Cursor(None) == cursor and unindexed(tenant_id).exists()
+            _request(tenant_id, resume, _WAIT_FOR_INDEX if is_held_up else None)
     except ModelUnavailable as error:
         logger.error("Searches stay on the old embedding model. %s", error)
         _request(tenant_id, cursor, _WAIT_FOR_MODEL)
@@ -184,6 +182,9 @@ def _switch(tenant_id: UUID, model: str) -> bool:
         return False
     if not base.is_behind:  # The command and a worker were both at it.
         return True
+    # An engine that keeps vectors of its own must have the new ones first.
+    if base.vector_space != model and unindexed(tenant_id).exclude(serving_version=None).exists():
+        return False
     if base.recipe < _RECIPE_WITH_FRONT_MATTER:
         markdown = outdated_versions(tenant_id).filter(filename__iregex=r"\.(md|markdown|mdx)$")
         request_rereads(tenant_id, markdown.filter(built=True, retired_at=None))

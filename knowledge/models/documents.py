@@ -30,6 +30,9 @@ class KnowledgeBase(models.Model):
     access_epoch = models.BigIntegerField(default=0)
     # Raised each time that documents have reached the indexes.
     index_revision = models.BigIntegerField(default=0)
+    # The legs whose index was lost, and the last document that has been handed to the indexing job since.
+    rebuilding = models.JSONField(default=list)
+    rebuilt_up_to = models.BigIntegerField(default=0)
     # The embedding model whose vectors are searched.
     vector_space = models.CharField(max_length=500)
     # The model that the operator named. Without one, the tenant follows each release's default.

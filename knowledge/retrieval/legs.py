@@ -12,8 +12,9 @@ from inference.embedder import Vectors, get_embedder, quantize
 from inference.runtime import ModelUnavailable
 from jobs.timing import timed
 from knowledge.index.analyzer import analyze, simplified
+from knowledge.index.damage import damage_report, require_index
 from knowledge.index.engines import graph_store, keyword_index, vector_index
-from knowledge.index.protocols import EngineUnavailable, Hit, Scope
+from knowledge.index.protocols import EngineUnavailable, Hit, IndexDamaged, Scope
 from knowledge.models import KnowledgeBase
 from knowledge.retrieval.fusion import Candidate, Leg, fuse
 from knowledge.retrieval.graph_leg import GraphHit, walk_graph
@@ -40,7 +41,7 @@ class Legs:
         vector: Vectors | None = None,
     ) -> None:
         self.base, self.chosen, self.wordings = base, chosen, wordings
-        self.degraded: list[str] = []
+        self._down: list[str] = []
         self.corrections: dict[str, str] = {}
         self.terms = query_terms(wordings, base.synonyms)
         # The other legs use the statistics too, and can do without.
@@ -59,22 +60,33 @@ class Legs:
         """The wording with the most weight."""
         return max(self.wordings, key=lambda wording: wording.weight).text
 
+    @property
+    def degraded(self) -> list[str]:
+        """A leg that is being rebuilt still answers with what it has."""
+        return list(
+            dict.fromkeys([*self._down, *(leg for leg in self.base.rebuilding if leg in self.chosen)])
+        )
+
     @contextmanager
     def may_be_down(self, part: str) -> Iterator[None]:
         try:
             yield
         except (EngineUnavailable, ModelUnavailable) as error:
             logger.warning("Searching without %s: %s", part, error)
-            self.degraded.append(part)
+            self._down.append(part)
+            if isinstance(error, IndexDamaged):
+                damage_report(self.base.tenant_id)
 
     def _is_up(self, leg: Leg) -> bool:
-        return leg in self.chosen and leg not in self.degraded
+        return leg in self.chosen and leg not in self._down
 
     @timed("search", "terms")
     def _weigh_and_correct(self, scope: Scope) -> None:
         # Whatever the tenant's setting, a correction must not show that a hidden document has a word.
         private = scope if scope.private_statistics else replace(scope, private_statistics=True)
         passages, holding = keyword_index().term_counts(scope, self.terms.boosts)
+        if not passages:
+            require_index(keyword_index(), scope.tenant)
         self.terms.weigh(passages, holding)
         said = "\n".join(wording.text for wording in self.wordings)
         absent = {
@@ -147,6 +159,8 @@ class Legs:
         if self._is_up("dense") and self.calibration and self.aim is not None:
             with self.may_be_down("dense"), timed("search", "dense"):
                 hits = vector_index().nearest(scope, quantize(self.aim), self.base.vector_space, depth)
+                if not hits:
+                    require_index(vector_index(), scope.tenant)
                 length, closeness = float(np.linalg.norm(self.aim)), self.calibration.closeness
                 return [
                     Hit(passage, document, closeness(cosine * length)) for passage, document, cosine in hits

@@ -1,22 +1,33 @@
-"""What `knowgate serve` runs: Django in pools of threads."""
+"""What `knowgate serve` runs: Django in a pool of threads, none of which waits for a client."""
 
 import asyncio
 import logging
-import threading
-from collections.abc import Iterator
-from typing import Any
-from wsgiref.types import StartResponse, WSGIEnvironment
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from typing import IO, Any
 
-from a2wsgi import WSGIMiddleware
+from a2wsgi.wsgi import build_environ
 
 from knowgate import wsgi
 
-from django.conf import settings  # isort: skip
-from knowgate.http.health import warm_up  # isort: skip
+# isort: split
+from django.conf import settings
 
-# These wait for a language model, and must not take the threads that searches need.
-ANSWER_PATH_ENDINGS = ("/answer", "/chat/completions")
-_HUNG_UP = "knowgate.hung_up"
+from accounts.errors import ServiceError
+from inference.waiting import Awaited, Busy, Caller
+from knowgate.http.health import warm_up
+from knowgate.http.problems import problem_for
+from knowgate.http.serving.bodies import Bodies, Receive
+from knowgate.http.serving.exchange import Exchange, Send
+from knowgate.http.serving.places import Places
+from knowgate.http.serving.processes import REPORT_SECONDS, Loads, end_with_parent
+
+SEARCH_PATH_ENDINGS = ("/search", "/context", "/retrieval", "/mcp", "/healthz", "/readyz")
+# These are refused while the language model has no room. Others that would use it do without.
+CHAT_PATH_ENDINGS = ("/answer", "/chat/completions", "/compress")
+# A search gives up the interpreter for each query and array, and waits this long to get it back from busy code.
+SWITCH_SECONDS = 0.0002
 
 # Java's client offers HTTP/2 with every request. Declining is normal, and worth no warning.
 logging.getLogger("uvicorn.error").addFilter(
@@ -26,51 +37,89 @@ logging.getLogger("uvicorn.error").addFilter(
 
 class Application:
     def __init__(self) -> None:
+        self.places = Places(
+            settings.REQUEST_THREADS,
+            settings.SEARCHES_AT_ONCE,
+            settings.REQUEST_QUEUE,
+            settings.ANSWER_THREADS,
+        )
         # Django's own ASGI handler starts a thread, and so a database connection, for every request.
         # A pool keeps both.
-        self.requests: Any = WSGIMiddleware(wsgi.application, settings.REQUEST_THREADS)  # type: ignore[arg-type]
-        self.answers: Any = WSGIMiddleware(_until_hung_up, settings.ANSWER_THREADS)  # type: ignore[arg-type]
+        self.threads = ThreadPoolExecutor(self.places.threads, "request")
+        self._bodies, self._loads = Bodies(), Loads()
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            warm_up()
-        path = scope["path"] if scope["type"] == "http" else ""
-        if path.endswith(ANSWER_PATH_ENDINGS):
-            await self._serve_answer(scope, receive, send)
+            await self._live(receive, send)
+        elif scope["type"] == "http":
+            await self._serve(scope, receive, send)
         else:
-            await self.requests(scope, receive, send)
+            await send({"type": "websocket.close"})
 
-    async def _serve_answer(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        hung_up, responding = threading.Event(), asyncio.Event()
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        sys.setswitchinterval(SWITCH_SECONDS)
+        end_with_parent()
+        warm_up()
+        await send({"type": "lifespan.startup.complete"})
+        ending = asyncio.ensure_future(receive())
+        while not ending.done():
+            self._loads.report(self.places.load)
+            await asyncio.wait([ending], timeout=REPORT_SECONDS)
+        await send({"type": "lifespan.shutdown.complete"})
 
-        async def listen() -> None:
-            await responding.wait()  # until then, the view is reading the body
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            hung_up.set()
-
-        async def send_and_listen(message: dict[str, Any]) -> None:
-            responding.set()
-            await send(message)
-
-        listener = asyncio.create_task(listen())
-        try:
-            await self.answers(scope | {_HUNG_UP: hung_up}, receive, send_and_listen)
-        finally:
-            listener.cancel()
-
-
-def _until_hung_up(environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
-    """Closing the response stops the model, which would otherwise go on writing for nobody."""
-    response = wsgi.application(environ, start_response)
-    try:
-        for piece in response:
-            if environ["asgi.scope"][_HUNG_UP].is_set():
+    async def _serve(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        """Rights are taken after the last byte, or a sender who holds it back would keep revoked ones."""
+        headers, is_search = dict(scope["headers"]), scope["path"].endswith(SEARCH_PATH_ENDINGS)
+        async with AsyncExitStack() as stack:
+            try:
+                stated = int(headers.get(b"content-length", 0))
+                body, length = await stack.enter_async_context(self._bodies.whole(receive, stated))
+                if scope["path"].endswith(CHAT_PATH_ENDINGS) and not self.places.has_room(Awaited.CHAT):
+                    raise Busy(f"Too many requests are waiting for {Awaited.CHAT}.")
+                who = tuple(map(headers.get, (b"authorization", b"x-on-behalf-of", b"cookie")))
+                place = self.places.ask(who, is_search=is_search)
+            except ConnectionAbortedError:
                 return
-            yield piece
-    finally:
-        if hasattr(response, "close"):
-            response.close()
+            except (ServiceError, Busy, OSError) as error:
+                await _refuse(error, send)
+                return
+            caller = Caller(place)
+            stack.callback(asyncio.create_task(_hear_hang_up(receive, caller)).cancel)
+            exchange = Exchange(send, caller, lambda: self._loads.is_uneven(self.places.load))
+            try:
+                self._loads.report(self.places.load)
+                await place.granted
+                if is_search and caller.is_gone:
+                    return
+                rest = await exchange.run(wsgi.django, _environ(scope, body, length), self.threads)
+            finally:
+                place.leave()
+                self._loads.report(self.places.load)
+            if rest is not None:
+                await exchange.finish(rest)
+
+
+def _environ(scope: Any, body: IO[bytes], length: int) -> dict[str, Any]:
+    # Django reads no body without a length, and many Java clients send none.
+    stated = {"CONTENT_LENGTH": str(length)} if length else {}
+    return {**build_environ(scope, body), **stated}  # type: ignore[arg-type]
+
+
+async def _hear_hang_up(receive: Receive, caller: Caller) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    caller.hang_up()
+
+
+async def _refuse(error: Exception, send: Send) -> None:
+    refusal = problem_for(error)
+    refusal["Content-Length"] = len(refusal.content)
+    if refusal.status_code == 408:
+        refusal["Connection"] = "close"
+    headers = [(name.lower().encode(), value.encode()) for name, value in refusal.items()]
+    await send({"type": "http.response.start", "status": refusal.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": refusal.content})
 
 
 application = Application()

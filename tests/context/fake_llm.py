@@ -5,6 +5,7 @@ import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from select import select
 
 
 @dataclass
@@ -24,6 +25,8 @@ class FakeLLM:
     def __init__(self):
         self.requests = []
         self.headers = []
+        # The hanging requests whose connection the other side has closed.
+        self.abandoned = []
         self.script = []
         self.default = Step()
         self.closing = threading.Event()
@@ -65,7 +68,12 @@ class _Handler(BaseHTTPRequestHandler):
         llm.headers.append(self.headers)
         step = llm.script.pop(0) if llm.script else llm.default
         if step.hang:
-            llm.closing.wait(30)
+            for _ in range(600):
+                if select([self.connection], [], [], 0.05)[0]:
+                    llm.abandoned.append(request)
+                    break
+                if llm.closing.is_set():
+                    break
             return
         streamed = request.get("stream") and step.status == 200
         message = {"role": "assistant", "content": step.text, "tool_calls": step.tool_calls or None}

@@ -150,3 +150,17 @@ def test_an_upgrade_renews_terms_and_vectors_while_searches_go_on(
     assert {model.objects.get().vector_space for model in (Memory, Thread, EntryIndex)} == {now}
     for row in (model.objects.get() for model in (Memory, Message, EntryIndex)):
         assert b"old!" not in (bytes(row.terms), bytes(row.vector))
+
+
+def test_the_switch_waits_until_the_engines_have_the_new_vectors(world, documents, settings):
+    old, cursor = settings.EMBEDDING_MODEL, model_switch.Cursor()
+    name_model(settings, "next")
+    model_switch.adopt_named_model()
+
+    for _ in range(len(TOPICS) + 3):
+        cursor = model_switch.switch_step(world.tenant.id, cursor)
+    assert KnowledgeBase.of(world.tenant.id).vector_space == old
+
+    world.settle()
+    assert model_switch.switch_step(world.tenant.id, cursor) is None
+    assert [nearest(world, topic) for topic in TOPICS] == TOPICS

@@ -60,6 +60,9 @@ class ElasticsearchIndex(ElasticsearchStore):
         hits = hits_in(self._search(scope.tenant, knn=knn, size=limit, **IDS_ONLY))
         return [hit._replace(score=2 * hit.score - 1) for hit in hits]
 
+    def is_empty(self, tenant: UUID) -> bool:
+        return not self._search(tenant, size=0, track_total_hits=1)["hits"]["total"]["value"]
+
     def _search(self, tenant: UUID, **request: Any) -> Json:
         with self._breaker.guard(), translating_errors():
             return self._reader.search(

@@ -91,7 +91,7 @@ def _read(format: str, data: bytes, options: Options, depth: int) -> Parsed:
         case "text" | "markdown":
             return parse_text(decode(data, options.encoding, options.default_encoding), format == "markdown")
         case "csv":
-            return sheets.parse_csv(decode(data, options.encoding, options.default_encoding))
+            return sheets.parse_csv(decode(data, options.encoding, options.default_encoding), options)
         case "html":
             from knowledge.ingest.parsing.web.html import decode_page, parse_html
 

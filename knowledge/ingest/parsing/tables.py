@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-from knowledge.ingest.parsing.types import ParseError
+from knowledge.ingest.parsing.types import MAX_CSV_ROWS, Options, ParseError
 
 Grid = list[list[str]]
 
@@ -33,8 +33,13 @@ class Merge(NamedTuple):
     right: int
 
 
-def csv_grid(text: str) -> Grid:
+def csv_grid(text: str, options: Options) -> Grid:
     """One list of cells for each row that a spreadsheet would show, empty ones included."""
+    # These would otherwise show only after minutes, or once the memory is used up.
+    if max(text.count("\n"), text.count("\r")) > MAX_CSV_ROWS:
+        raise ParseError("too_large", f"The file has more than {MAX_CSV_ROWS:,} lines. Split it.")
+    if len(text) - sum(map(text.count, f'{_SEPARATORS}" \r\n')) > options.max_characters:
+        raise ParseError("too_large", f"The file holds more than {options.max_characters:,} characters.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     if fenced := _CODE_FENCE.fullmatch(text.strip()):  # As it is copied out of a chat.
         text = f"\n{fenced[1]}"
@@ -44,7 +49,12 @@ def csv_grid(text: str) -> Grid:
         separator = max(_SEPARATORS, key=lambda candidate: _regularity(text[:200_000], candidate))
     # An unclosed quote swallows every row after it, this one included.
     last_row = "\x00"
-    rows = list(_rows(f"{text}\n{last_row}", separator))
+    rows, filled = [], 0
+    for row in _rows(f"{text}\n{last_row}", separator):
+        if filled > options.max_rows:
+            raise ParseError("too_many_rows", f"The file has more than {options.max_rows:,} rows. Split it.")
+        rows.append(row)
+        filled += any(map(str.strip, row))
     if rows.pop() != [last_row]:
         raise ParseError("unreadable", f"Row {len(rows) + 1} opens a quotation mark that is never closed.")
     return rows

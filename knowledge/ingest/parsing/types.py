@@ -25,6 +25,7 @@ ErrorCode = Literal[
 MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdx"})
 TEXT_SUFFIXES = MARKDOWN_SUFFIXES | frozenset({".txt", ".text", ".rst", ".log"})
 HTML_SUFFIXES = frozenset({".html", ".htm", ".xhtml"})
+MAX_CSV_ROWS = 2_000_000
 CSV_SUFFIXES = frozenset({".csv", ".tsv"})
 MAIL_SUFFIXES = frozenset({".eml", ".msg", ".mht", ".mhtml"})
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp"})
@@ -42,6 +43,8 @@ class Options:
     max_file_bytes: int = MAX_FILE_BYTES
     max_unpacked_bytes: int = 1024 * MEGABYTE
     max_pages: int = 10_000
+    max_rows: int = MAX_CSV_ROWS
+    """Of a CSV file, without the empty ones."""
     max_characters: int = 50_000_000
     memory_bytes: int = 4096 * MEGABYTE
     seconds: int = 300

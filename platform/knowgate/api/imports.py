@@ -27,13 +27,13 @@ class Imports(Resource):
     @action(["post"], detail=False)
     @operation("import_users", "manage")
     def users(self, request: Request, form: UserImport, file: UploadedFile) -> ImportResult:
-        """Users and their roles from a CSV or XLSX file. All rows or none; a repeat changes nothing."""
+        """Users and their roles from a CSV or XLSX file. With a bad row, none; a repeat changes nothing."""
         return users_import(actor=request.actor, file=file, filename=str(file.name), **dict(form))
 
     @action(["post"], detail=False)
     @operation("import_faqs", "write")
     def faqs(self, request: Request, form: FaqImport, file: UploadedFile) -> ImportResult:
-        """Questions and answers from a CSV or XLSX file. All rows or none; a repeat changes nothing."""
+        """Questions and answers from a CSV or XLSX file. With a bad row, none; a repeat changes nothing."""
         return faqs_import(actor=request.actor, file=file, filename=str(file.name), **dict(form))
 
     @action(["post"], detail=False)

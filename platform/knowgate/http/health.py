@@ -9,9 +9,11 @@ from django.conf import settings
 from django.db import connections
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from inference.calibration import calibration_of
 from inference.embedder import get_embedder
 from inference.tokens import count_tokens
 from knowgate.http.problems import problem
+from knowledge.index.damage import degraded_legs
 from knowledge.models import KnowledgeBase
 
 logger = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ def warm_up() -> Future[None]:
         try:
             in_use = set(KnowledgeBase.objects.values_list("vector_space", flat=True))
             for model in in_use or {settings.EMBEDDING_MODEL}:
-                get_embedder(model).embed_query("warm up")
+                calibration_of(get_embedder(model))
             count_tokens("warm up")
             done.set_result(None)
         except Exception as error:
@@ -46,10 +48,11 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 def readyz(request: HttpRequest) -> HttpResponse:
     try:
-        KnowledgeBase.objects.exists()
+        degraded = degraded_legs()
         warm_up().result(timeout=1)
     except TimeoutError:
         return problem(503, "starting", "The embedding model is loading.")
     except Exception:
         return problem(503, "unavailable", "The database or the embedding model cannot be used. See the log.")
-    return JsonResponse({"status": "ready"})
+    # Still 200: the other legs answer, and every host would be taken out of service alike.
+    return JsonResponse({"status": "degraded", "degraded": degraded} if degraded else {"status": "ready"})

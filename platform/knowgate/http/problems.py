@@ -13,11 +13,13 @@ from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostE
 from django.http.multipartparser import MultiPartParserError
 
 from accounts.errors import Invalid, ServiceError, TooLarge, Unavailable
+from inference.waiting import Busy
 
 logger = logging.getLogger(__name__)
 
 API_PREFIX = "/api/"
 MEDIA_TYPE = "application/problem+json"
+RETRY_SECONDS = 2
 WRONG_METHOD = ("method_not_allowed", "This route does not take that method.")
 
 
@@ -44,6 +46,8 @@ def explained(error: BaseException) -> ServiceError:
     match error:
         case ServiceError():
             return error
+        case Busy():
+            return Unavailable(f"{error} Try again shortly.", code="busy", retry_after=RETRY_SECONDS)
         case RequestDataTooBig():
             return TooLarge(
                 f"A request's body may be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes."

@@ -24,6 +24,8 @@ USE_TZ = True
 ROOT_URLCONF = "knowgate.urls"
 APPEND_SLASH = False
 REQUEST_THREADS = env.int("REQUEST_THREADS", 16)
+REQUEST_QUEUE = env.int("REQUEST_QUEUE", 256)
+CLIENT_TIMEOUT = env.float("CLIENT_TIMEOUT", 60)
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",

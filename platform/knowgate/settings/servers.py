@@ -83,6 +83,9 @@ if _url := env.str("NEO4J_URL", ""):
     _schemes = [f"{protocol}{tls}" for protocol in ("bolt", "neo4j") for tls in ("", "+s", "+ssc")]
     NEO4J = {"url": _checked_url("NEO4J_URL", _url, *_schemes), "timeout": _timeout}
 
+# One runs Python while another embeds or scans. More are worth it only while they wait for servers.
+SEARCHES_AT_ONCE = 8 if ELASTICSEARCH or NEO4J or "reads" not in DATABASES else 2
+
 BROKER_URL = ""
 if _url := env.str("BROKER_URL", ""):
     _require_library("BROKER_URL", "celery")

@@ -1,6 +1,9 @@
 """Refusals and failures, as pages in the reader's language."""
 
+import sys
+
 from django.contrib import messages
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -63,8 +66,17 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     """Without the request, and so without the side bar: the database may be what failed."""
     with translation.override(translation.get_language_from_request(request)):
-        context = {"title": _("That did not work"), "detail": _("The server's log has the cause.")}
-        return HttpResponse(render_to_string("web/problem.html", context), status=500)
+        status, detail = 500, _("The server's log has the cause.")
+        # Django calls this while it handles the error, which may be the session's as well as the page's.
+        if isinstance(sys.exception(), OperationalError | OSError):
+            status = 503
+            detail = _(
+                "The server's disk is full, or its database cannot be used. Tell an admin, and try again later."
+            )
+        page = render_to_string("web/problem.html", {"title": _("That did not work"), "detail": detail})
+        if "HX-Request" in request.headers:
+            return HttpResponse(detail, status=status, content_type="text/plain; charset=utf-8")
+        return HttpResponse(page, status=status)
 
 
 def bad_form(errors: dict[str, list[str]]) -> Invalid:

@@ -30,9 +30,9 @@ _DOUBTS = {
 }
 
 
-def parse_csv(text: str) -> Parsed:
+def parse_csv(text: str, options: Options) -> Parsed:
     sheet = Sheet("")
-    for number, row in enumerate(csv_grid(text)):
+    for number, row in enumerate(csv_grid(text, options)):
         sheet.rows[number] = {column: cell for column, typed in enumerate(row) if (cell := typed.strip())}
     builder = TextBuilder()
     builder.add("\n\n".join(sheet_tables(sheet)))
@@ -61,7 +61,7 @@ def sheet_values(data: bytes, filename: str, options: Options) -> dict[str, Shee
     refuse_zip_bomb(data, options)
     if (format := anydoc.format_from_bytes(data)) not in ("xlsx", "ods"):
         if suffix in CSV_SUFFIXES | {".txt", ""}:
-            grid = csv_grid(decode(data, options.encoding, options.default_encoding))
+            grid = csv_grid(decode(data, options.encoding, options.default_encoding), options)
             return {"": SheetValues([[clean(cell).strip() for cell in row] for row in grid])}
         if suffix not in SHEET_SUFFIXES:
             raise ParseError("unsupported_format", "Save the table as CSV or XLSX.")

@@ -1,3 +1,5 @@
+import signal
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from knowgate.management.base import KnowgateCommand, all_tenants
-from knowgate.operations.backup.saving import backup_save
+from knowgate.operations.backup.saving import backup_save, incomplete_name
 from knowgate.settings.environment import env
 
 
@@ -23,14 +25,19 @@ class Command(KnowgateCommand):
         path = options["path"].expanduser()
         if path.is_dir() or not path.suffix:
             path /= f"knowgate-{timezone.now():%Y%m%dT%H%M%SZ}.zip"
+        # A scheduler's time limit then leaves as little behind as Ctrl-C.
+        usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit("No backup was made: it was stopped."))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             manifest = backup_save(path)
         except (OSError, DatabaseError) as error:
             raise CommandError(f"No backup was made: {error}") from error
+        finally:
+            signal.signal(signal.SIGTERM, usual)
+        path = incomplete_name(path) if manifest.damaged_documents else path
         self.stdout.write(
             f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB). "
-            f"It holds all of {', '.join(sorted(manifest.tenants.values()))}, unencrypted."
+            f"It holds {', '.join(sorted(manifest.tenants.values()))}, unencrypted."
         )
         self.stdout.write(
             f"A restore also needs {settings.JOURNAL} as it is on that day, for the revocations from now on."

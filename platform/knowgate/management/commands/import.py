@@ -18,7 +18,7 @@ from knowledge.models import Document, Version
 
 
 class Command(KnowgateCommand):
-    help = "Import users with their roles, or FAQ pairs, from a CSV or XLSX file. All rows or none."
+    help = "Import users with their roles, or FAQ pairs, from a CSV or XLSX file. With a bad row, none."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("what", choices=["users", "faqs"])

@@ -1,10 +1,12 @@
+import time
 from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
 
 from inference.embedder import get_embedder
-from jobs.worker import run_until_idle
+from jobs.apps import discover_handlers
+from jobs.worker import POLL_SECONDS, run_next, run_until_idle
 from knowgate.management.base import KnowgateCommand, all_tenants, chosen_tenant
 from knowgate.operations.migrating import migrate_if_needed
 from knowledge.ingest.model_switch import (
@@ -26,6 +28,7 @@ class Command(KnowgateCommand):
 
     def handle(self, **options: Any) -> None:
         migrate_if_needed()
+        discover_handlers()
         model = settings.EMBEDDING_MODEL
         for tenant in [chosen_tenant(options["tenant"])] if options["tenant"] else all_tenants():
             base = KnowledgeBase.of(tenant.id)
@@ -51,6 +54,9 @@ class Command(KnowgateCommand):
             cursor: Cursor | None = Cursor()
             done = 0
             while cursor := cursor and switch_step(base.tenant_id, cursor):
+                # The switch waits for the indexes, which another worker may be writing.
+                if cursor == Cursor(None) and not run_next():
+                    time.sleep(POLL_SECONDS)
                 done = min(total, done + PASSAGES_PER_STEP) if cursor.after else done
                 progress.update(task, completed=done)
             progress.update(task, completed=total)

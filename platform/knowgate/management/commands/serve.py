@@ -10,6 +10,7 @@ from typing import Any
 
 from django.conf import settings
 
+from knowgate.http.serving.processes import default_processes, shared_loads
 from knowgate.management.base import KnowgateCommand
 from knowgate.operations.metrics import forget_ended_processes
 from knowgate.operations.migrating import migrate_if_needed
@@ -36,7 +37,7 @@ class Command(KnowgateCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_address_arguments(parser)
-        parser.add_argument("--workers", type=int, default=1, help="web processes (default: 1)")
+        parser.add_argument("--workers", type=int, help="web processes (default: one for each core, up to 8)")
         parser.add_argument(
             "--no-jobs", action="store_true", help="leave jobs to `knowgate worker` or Celery"
         )
@@ -51,12 +52,14 @@ class Command(KnowgateCommand):
         self.stdout.flush()
         # Uvicorn raises the signal again once it has stopped, and the default action would skip the worker's exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        with nullcontext() if options["no_jobs"] else _job_worker():
+        with nullcontext() if options["no_jobs"] else _job_worker(), shared_loads():
             uvicorn.run(
                 "knowgate.asgi:application",
                 host=options["host"],
                 port=options["port"],
-                workers=options["workers"],
+                workers=options["workers"] or default_processes(),
+                # Loading a model holds the interpreter, and is no reason to replace the process.
+                timeout_worker_healthcheck=120,
                 http=settings.HTTP_PARSER,
                 forwarded_allow_ips=settings.TRUSTED_PROXIES,
                 log_config=None,

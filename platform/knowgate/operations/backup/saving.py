@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from uuid import UUID, uuid4
 from zipfile import ZipFile
 
@@ -12,6 +14,7 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
+from filelock import FileLock
 
 from accounts.errors import Conflict
 from accounts.models import Tenant
@@ -20,24 +23,37 @@ from knowgate.operations.backup.manifest import MANIFEST, ORIGINALS, SECRET_KEY,
 from knowgate.operations.journal.writing import journal_mark, journal_write
 from knowledge.models import Document
 
+SCRATCH_PREFIX = ".knowgate-unfinished-"
+
+
+def incomplete_name(path: Path) -> Path:
+    """For a backup that lacks originals, because the installation has lost them."""
+    return path.with_name(f"{path.name}.incomplete")
+
 
 def backup_save(path: Path) -> Manifest:
     """The file appears only when it is whole, and only its owner can read it."""
     if path.exists():
         raise Conflict(f"{path} exists already.")
-    with NamedTemporaryFile(
-        dir=path.parent, prefix=f".{path.name}.", suffix=".partial", delete=False
-    ) as file:
-        try:
+    with _scratch_in(path.parent) as scratch:
+        with (scratch / "partial").open("xb") as file:
+            Path(file.name).chmod(0o600)
             with ZipFile(file, "w") as archive:
                 manifest = _write(archive)
             file.flush()
             os.fsync(file.fileno())
-        except BaseException:
-            Path(file.name).unlink()
-            raise
-    Path(file.name).replace(path)
+        Path(file.name).replace(incomplete_name(path) if manifest.damaged_documents else path)
     return manifest
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """Locked while it is in use, so that the next backup can tell what a killed one has left."""
+    for earlier in folder.glob(f"{SCRATCH_PREFIX}*/partial"):
+        with suppress(OSError), FileLock(earlier.with_name("lock"), blocking=False):
+            shutil.rmtree(earlier.parent)
+    with TemporaryDirectory(dir=folder, prefix=SCRATCH_PREFIX) as scratch, FileLock(Path(scratch, "lock")):
+        yield Path(scratch)
 
 
 def _write(archive: ZipFile) -> Manifest:

@@ -1,0 +1,74 @@
+"""Rows from several threads in one transaction, so that they share its wait for the disk."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from django.db import connections, router, transaction
+from django.db.models import Model
+
+from inference.waiting import give_way
+
+
+@dataclass
+class _Group:
+    rows: list[Model] = field(default_factory=list)
+    is_committed: bool = False
+
+
+class GroupCommit:
+    """For new rows that have their primary keys. Whoever comes during one commit joins the next."""
+
+    def __init__(self) -> None:
+        self._open = _Group()
+        self._joining, self._committing = threading.Lock(), threading.Lock()
+
+    def save(self, rows: Sequence[Model]) -> None:
+        """Returns once they are on disk, or have joined the caller's own transaction."""
+        alias = router.db_for_write(type(rows[0]))
+        if connections[alias].in_atomic_block:
+            _insert(alias, rows)
+            return
+        with self._joining:
+            group = self._open
+            group.rows += rows
+        give_way()
+        with self._committing:
+            if group is self._open:
+                with self._joining:
+                    self._open = _Group()
+                try:
+                    _insert(alias, group.rows)
+                    group.is_committed = True
+                except Exception:
+                    if len(group.rows) == len(rows):
+                        raise
+        # Alone, so that one caller's bad row or broken connection fails no other.
+        if not group.is_committed:
+            _insert(alias, rows)
+
+
+@cache
+def _statement(model: type[Model]) -> str:
+    columns = [f'"{each.column}"' for each in model._meta.concrete_fields]
+    marks = ", ".join(["%s"] * len(columns))
+    # A commit can succeed and its answer be lost.
+    return (
+        f'INSERT INTO "{model._meta.db_table}" ({", ".join(columns)}) VALUES ({marks}) ON CONFLICT DO NOTHING'
+    )
+
+
+def _insert(alias: str, rows: Sequence[Model]) -> None:
+    connection = connections[alias]
+
+    def values(row: Model) -> list[Any]:
+        return [f.get_db_prep_save(getattr(row, f.attname), connection) for f in row._meta.concrete_fields]
+
+    by_model = groupby(sorted(rows, key=lambda row: row._meta.db_table), type)
+    statements = [(_statement(model), list(map(values, some))) for model, some in by_model]
+    with transaction.atomic(using=alias), connection.cursor() as cursor:
+        for statement, parameters in statements:
+            cursor.executemany(statement, parameters)

@@ -1,0 +1,1 @@
+"""Between the socket and Django: bodies, places for requests, and sharing the load between processes."""
