@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from context.packing.shortening import shortened
 from context.sections import Section
+from inference.chat_forms import CALL_FIELDS, plain_call, with_reasoning_lifted
 from inference.tokens import DEFAULT_ENCODING, count_json, count_message, count_tokens, truncate
 from knowledge.retrieval.gate import ServedPassage
 from memory.derived.sources import Source
@@ -174,6 +175,13 @@ class Exchange(Candidate):
 
     def _turn_within(self, turn: Turn, limit: int) -> Turn:
         def call_within(call: dict[str, Any]) -> dict[str, Any]:
+            others = {name: value for name, value in call.items() if name not in CALL_FIELDS}
+            if others and count_json(others, self.encoding) > limit:
+                # DeepSeek takes a part of its reasoning. A signature is whole or void.
+                reasoning = call.get("reasoning_content")
+                call = plain_call(call)
+                if isinstance(reasoning, str):
+                    call["reasoning_content"] = truncate(reasoning, limit, self.encoding)
             arguments = call["function"]["arguments"]
             if truncate(arguments, limit, self.encoding) == arguments:
                 return call
@@ -208,7 +216,7 @@ def _message(turn: Turn) -> dict[str, Any]:
         return {"role": "tool", "tool_call_id": turn.tool_call_id, "content": turn.content}
     if turn.role == "assistant":
         calls = {"tool_calls": turn.tool_calls} if turn.tool_calls else {}
-        return {"role": "assistant", "content": turn.content, **calls}
+        return with_reasoning_lifted({"role": "assistant", "content": turn.content, **calls})
     if turn.role == "user":
         return {"role": "user", "content": spoken(turn) if turn.name else turn.content}
     return {"role": "user", "content": fenced(turn.content, "note")}

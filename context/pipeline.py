@@ -208,7 +208,8 @@ def _record_on_thread(draft: Draft, sources: frozenset[Source], *, reply_is_ours
 def draft_serve(draft: Draft, *, action: str = "context") -> Served:
     budget = draft.budget
     packing = pack(draft.candidates, budget, whole_conversation=draft.whole_conversation)
-    rendered, evicted = render(packing.placed, budget, _numbers(draft, packing))
+    alternate = draft.request.alternate or action == "answer"
+    rendered, evicted = render(packing.placed, budget, _numbers(draft, packing), alternate=alternate)
     served = sources_served(draft, rendered.parts)
     sources = served | draft.conversation.provenance.readable
     _record_on_thread(draft, sources, reply_is_ours=action == "answer")

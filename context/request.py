@@ -61,6 +61,9 @@ class Tool(Input):
 
 class Counted(Input):
     encoding: Name = DEFAULT_ENCODING
+    alternate: bool = Field(
+        False, description="Join messages so that user and assistant take turns, as Gemma and Mistral demand."
+    )
 
     @field_validator("encoding")
     @classmethod

@@ -8,10 +8,12 @@ from typing import Any
 
 import tiktoken
 
+from inference.chat_forms import REASONING_FIELDS
 from inference.sentences import sentence_spans, unwrapped
 
 DEFAULT_ENCODING = "cl100k_base"
 REPLY_OVERHEAD = 3
+_JSON_FIELDS = ("tool_calls", *REASONING_FIELDS)
 MESSAGE_OVERHEAD = 3
 ELLIPSIS = "…"
 
@@ -97,7 +99,7 @@ def count_json(value: Any, encoding: str = DEFAULT_ENCODING) -> int:
 def count_message(message: Mapping[str, Any], encoding: str = DEFAULT_ENCODING) -> int:
     tokens = MESSAGE_OVERHEAD + count_tokens(message["role"], encoding)
     tokens += count_tokens(message.get("content") or "", encoding)
-    return tokens + (count_json(message["tool_calls"], encoding) if message.get("tool_calls") else 0)
+    return tokens + sum(count_json(message[name], encoding) for name in _JSON_FIELDS if message.get(name))
 
 
 def count_chat(

@@ -24,6 +24,11 @@ def chat_model() -> ChatModel | None:
         window=settings.LLM_WINDOW,
         timeout=settings.LLM_TIMEOUT,
         retries=settings.LLM_RETRIES,
+        extra_body=settings.LLM_EXTRA_BODY,
+        headers=settings.LLM_HEADERS,
+        token_field=settings.LLM_TOKEN_FIELD,
+        thinking_tokens=settings.LLM_THINKING_TOKENS,
+        starts_thinking=settings.LLM_STARTS_THINKING,
     )
 
 

@@ -97,7 +97,7 @@ def compress(*, actor: Actor, request: CompressRequest) -> Compressed:
     digest = None
     if slot and slot in packing.placed:
         digest = _summarise_the_rest(draft, packing, slot, _model_for(actor, request))
-    rendered, evicted = render(packing.placed, draft.budget, {})
+    rendered, evicted = render(packing.placed, draft.budget, {}, alternate=request.alternate)
     summary = next((part.text for part in rendered.parts if isinstance(part, SummaryBlock)), None)
     before = ({"role": m.role, "content": m.content, "tool_calls": m.calls} for m in request.messages)
     return Compressed(

@@ -10,8 +10,9 @@ from uuid import UUID
 from context.candidates import Block, Candidate, Exchange, Tools
 from context.packing.budget import Budget
 from context.packing.packer import too_small
-from context.sections import BUILT_IN, QUESTION, Section
-from inference.tokens import REPLY_OVERHEAD, count_message
+from context.sections import BUILT_IN, HISTORY, QUESTION, Section
+from inference.chat_forms import alternating
+from inference.tokens import REPLY_OVERHEAD, count_chat, count_message
 from memory.fence import CLOSING, opening
 
 
@@ -54,7 +55,17 @@ def _message(role: str, blocks: Sequence[Block], tokens: Counter[Section]) -> li
     return [{"role": role, "content": content.rstrip()}] if blocks else []
 
 
-def _write(parts: Iterable[Candidate]) -> Rendered:
+def _alternated(
+    messages: list[dict[str, Any]], tokens: Counter[Section], encoding: str
+) -> list[dict[str, Any]]:
+    """What is put between turns counts as history. What joining saves goes to the largest section."""
+    joined = alternating(messages)
+    change = count_chat(joined, (), encoding) - count_chat(messages, (), encoding)
+    tokens[HISTORY if change > 0 and HISTORY in tokens else max(tokens, key=tokens.__getitem__)] += change
+    return joined
+
+
+def _write(parts: Iterable[Candidate], *, alternate: bool) -> Rendered:
     ordered = in_reading_order(parts)
     tokens: Counter[Section] = Counter()
     system: list[Block] = []
@@ -80,6 +91,8 @@ def _write(parts: Iterable[Candidate]) -> Rendered:
             messages, beside_question = messages + beside_question, []
         messages += exchange.messages
     tokens[QUESTION] += REPLY_OVERHEAD
+    if alternate and ordered:
+        messages = _alternated(messages, tokens, ordered[0].encoding)
     tools = [tool for part in ordered if isinstance(part, Tools) for tool in part.definitions]
     by_section = {section: tokens[section] for section in sorted(tokens, key=_rank)}
     return Rendered(messages, tools, by_section, ordered)
@@ -93,7 +106,11 @@ def _over_their_caps(rendered: Rendered, budget: Budget) -> set[str]:
 
 
 def render(
-    placed: Mapping[Candidate, Candidate], budget: Budget, numbers: Mapping[UUID, int]
+    placed: Mapping[Candidate, Candidate],
+    budget: Budget,
+    numbers: Mapping[UUID, int],
+    *,
+    alternate: bool = False,
 ) -> tuple[Rendered, list[Candidate]]:
     """The messages, and the candidates that had to go because text joined counts as more than its parts."""
     forms = {
@@ -104,7 +121,7 @@ def render(
     }
     evicted: list[Candidate] = []
     while True:
-        rendered = _write(forms.values())
+        rendered = _write(forms.values(), alternate=alternate)
         over_budget, over_cap = rendered.tokens > budget.available, _over_their_caps(rendered, budget)
         culprits = [
             c for c in forms if not c.required and (over_budget or over_cap & set(c.section.cap_names))

@@ -11,10 +11,12 @@ from typing import Literal
 
 from inference.chat import ChatModel, ChatUnavailable
 from inference.sentences import split_sentences
+from inference.thinking import without_thinking
 from inference.tokens import DEFAULT_ENCODING, count_tokens, truncate
 from knowledge.index.analyzer import analyze
 from memory.fence import fenced, has_fence, unfenced
 from memory.summaries.facts import facts_in, is_decision, is_negated, with_parts, without_decision_words
+from memory.summaries.refusals import is_about
 from memory.threads.importance import importance
 
 logger = logging.getLogger(__name__)
@@ -52,7 +54,7 @@ class Digest:
 def lines_of(text: str, role: str = "", name: str = "") -> list[Line]:
     if role == "user" and has_fence(text):
         return lines_of(unfenced(text))  # An earlier summary, which the caller has sent back.
-    sentences = split_sentences(text)
+    sentences = split_sentences(without_thinking(text) if role == "assistant" else text)
     if role == "tool":
         sentences = sentences[:_SENTENCES_PER_TOOL_RESULT]
     return [Line(_clipped(sentence), name or role, role) for sentence in sentences]
@@ -156,15 +158,21 @@ def _checked(lines: Sequence[Line], limit: int, model: ChatModel, encoding: str)
         {"role": "system", "content": _PROMPT.format(words=allowance * 2 // 3)},
         {"role": "user", "content": fenced("\n".join(map(str, lines)), "conversation")},
     ]
+    reply = model.complete(prompt, max_tokens=allowance)
     # Small models echo the fence.
-    draft = truncate(unfenced(model.complete(prompt, max_tokens=allowance).text).strip(), allowance, encoding)
-    if not draft or invents(draft, lines):
+    draft = truncate(unfenced(reply.text).strip(), allowance, encoding)
+    # A reply that was cut may be thinking that never reached its end.
+    if (
+        reply.finish_reason != "stop"
+        or not is_about(draft, "\n".join(map(str, lines)))
+        or invents(draft, lines)
+    ):
         return Digest(extract(lines, limit, encoding), "extractive")
     return Digest(restore(draft, lines, limit, encoding), "model")
 
 
 def _recursive(lines: Sequence[Line], limit: int, model: ChatModel, encoding: str) -> Digest:
-    size = model.window // 2
+    size = model.usable_window // 2
     batches = list(_batches(lines, size, encoding))
     while len(batches) > 1:
         # Each part is cut to a quarter of a batch whatever the model returns, so the rounds end.

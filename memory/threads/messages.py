@@ -1,15 +1,17 @@
 """Chat messages in OpenAI's form: what callers may send, and the masked turns that enter a context."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from accounts.errors import Invalid
 from accounts.inputs import Input, Name, StartTime, check_storable
+from inference.chat_forms import CALL_FIELDS, REASONING_FIELDS, plain_call, reasoning_of
 from knowledge.sensitivity.masking import mask, mask_json
 from memory.fence import has_fence
 from memory.models import Message
@@ -23,12 +25,14 @@ WITHHELD = "[withheld]"
 _REPLY_FIELDS = {
     "annotations",
     "audio",
+    "extra_content",
     "function_call",
     "parsed",
-    "reasoning",
-    "reasoning_content",
     "refusal",
+    *REASONING_FIELDS,
 }
+# A model's signatures and encrypted thoughts look like credentials, and are void once changed.
+_OPAQUE = re.compile(r"signature|^(?:data|id)$", re.IGNORECASE)
 
 
 def _as_json_text(value: Any) -> Any:
@@ -41,6 +45,10 @@ class FunctionCall(Input):
 
 
 class ToolCall(Input):
+    """Other fields, such as a thought signature, go back to the model as they came."""
+
+    model_config = ConfigDict(extra="allow")
+
     id: Name
     type: Literal["function"] = "function"
     function: FunctionCall
@@ -60,9 +68,12 @@ class ChatMessage(Input):
     @model_validator(mode="before")
     @classmethod
     def _without_reply_fields(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if key not in _REPLY_FIELDS}
-        return data
+        if not isinstance(data, dict):
+            return data
+        calls = data.get("tool_calls")
+        if isinstance(calls, list) and calls and isinstance(calls[0], dict):
+            data = data | {"tool_calls": [calls[0] | reasoning_of(data), *calls[1:]]}
+        return {key: value for key, value in data.items() if key not in _REPLY_FIELDS}
 
     @field_validator("tool_calls", mode="before")
     @classmethod
@@ -93,7 +104,7 @@ class ChatMessage(Input):
 
     @property
     def calls(self) -> list[dict[str, Any]]:
-        return [call.model_dump() for call in self.tool_calls]
+        return [call.model_dump(exclude_none=True) for call in self.tool_calls]
 
     @property
     def is_derived(self) -> bool:
@@ -102,7 +113,8 @@ class ChatMessage(Input):
 
 
 def _within_size(messages: list[ChatMessage]) -> list[ChatMessage]:
-    arguments = sum(len(call.function.arguments) for message in messages for call in message.tool_calls)
+    calls = [call for message in messages for call in message.tool_calls]
+    arguments = sum(len(call.function.arguments) + len(str(call.model_extra or "")) for call in calls)
     if arguments + sum(len(message.content) for message in messages) > MAX_BATCH_CHARACTERS:
         raise ValueError(f"the messages of one call may hold at most {MAX_BATCH_CHARACTERS:,} characters")
     return messages
@@ -135,7 +147,7 @@ class Turn:
             mask(message.content),
             message.is_derived,
             mask(message.name or ""),
-            [_with_arguments(call, _masked(call["function"]["arguments"])) for call in message.calls],
+            [_masked_call(call, contacts=False) for call in message.calls],
             message.tool_call_id or "",
             message.created_at,
             message.important,
@@ -157,13 +169,12 @@ class Turn:
         )
 
     def masked(self, *, contacts: bool) -> Self:
-        arguments = (_masked(call["function"]["arguments"], contacts=contacts) for call in self.tool_calls)
-        calls = list(map(_with_arguments, self.tool_calls, arguments))
+        calls = [_masked_call(call, contacts=contacts) for call in self.tool_calls]
         return replace(self, content=mask(self.content, contacts), tool_calls=calls)
 
     def blanked(self) -> Self:
         """Only its shape, so that the sequence stays valid."""
-        calls = [_with_arguments(call, "{}") for call in self.tool_calls]
+        calls = [_with_arguments(plain_call(call), "{}") for call in self.tool_calls]
         return replace(self, content=WITHHELD, name="", tool_calls=calls, withheld=True)
 
     @property
@@ -175,6 +186,18 @@ class Turn:
 
 def _with_arguments(call: dict[str, Any], arguments: str) -> dict[str, Any]:
     return call | {"function": call["function"] | {"arguments": arguments}}
+
+
+def _masked_call(call: dict[str, Any], *, contacts: bool) -> dict[str, Any]:
+    def masked(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: masked(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [masked(name, item) for item in value]
+        return mask(value, contacts) if isinstance(value, str) and not _OPAQUE.search(name) else value
+
+    others = {name: masked(name, value) for name, value in call.items() if name not in CALL_FIELDS}
+    return _with_arguments(call | others, _masked(call["function"]["arguments"], contacts=contacts))
 
 
 def _masked(arguments: str, *, contacts: bool = False) -> str:

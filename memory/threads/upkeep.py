@@ -20,6 +20,7 @@ from memory.models import Message, Summary, Thread
 from memory.provenance import Provenance
 from memory.ranking import embedded
 from memory.summaries.facts import facts_in
+from memory.summaries.refusals import is_refusal
 from memory.summaries.summarising import lines_of, summarise
 from memory.threads.conversation import screened
 from memory.threads.messages import Turn
@@ -103,7 +104,9 @@ def write_title(thread: Thread, model: ChatModel) -> None:
         {"role": "user", "content": fenced(question, "message")},
     ]
     with suppress(ChatUnavailable):
-        title = " ".join(model.complete(prompt, max_tokens=30).text.split()).strip("\"'“”《》#*. ")
+        reply = model.complete(prompt, max_tokens=30)
+        if reply.finish_reason == "stop" and not is_refusal(reply.text, question):
+            title = " ".join(reply.text.split()).strip("\"'“”《》#*. ")
     usable = (
         0 < len(title) <= TITLE_CHARACTERS and title.isprintable() and facts_in(title) <= facts_in(question)
     )

@@ -1,6 +1,7 @@
 """An OpenAI-compatible endpoint on loopback that records what it is sent and fails on request."""
 
 import json
+import secrets
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,28 @@ class Step:
     hang: bool = False
     break_off: bool = False
     usage: dict | None = None
+    # Further fields of the message, such as `reasoning_content`.
+    fields: dict = field(default_factory=dict)
+    is_cut: bool = False
+
+    @property
+    def finish_reason(self):
+        return "length" if self.is_cut else "tool_calls" if self.tool_calls else "stop"
+
+
+def refusal(message, status=400):
+    return Step(status=status, raw=json.dumps({"error": {"message": message}}).encode())
+
+
+def _out_of_turn(messages):
+    """As Mistral's chat template checks it."""
+    spoken = [m["role"] for m in messages if m["role"] != "tool" and not m.get("tool_calls")]
+    roles = spoken[1:] if spoken[0] == "system" else spoken
+    if any(role != ("user", "assistant")[place % 2] for place, role in enumerate(roles)):
+        return refusal(
+            "After the optional system message, conversation roles must alternate user/assistant/..."
+        )
+    return None
 
 
 class FakeLLM:
@@ -29,6 +52,8 @@ class FakeLLM:
         self.abandoned = []
         self.script = []
         self.default = Step()
+        # From a request to its step, or to None for the scripted one.
+        self.vendor = lambda request: None
         self.closing = threading.Event()
 
     def says(self, text):
@@ -41,7 +66,8 @@ class FakeLLM:
 
 def _chunks(step, with_usage):
     text = step.text or ""
-    deltas = [{"content": text[start : start + 3]} for start in range(0, len(text), 3)]
+    deltas = [{name: part} for name, value in step.fields.items() for part in (value[:2], value[2:])]
+    deltas += [{"content": text[start : start + 3]} for start in range(0, len(text), 3)]
     for index, call in enumerate(step.tool_calls):
         arguments = call["function"]["arguments"]
         head = call | {"index": index, "function": call["function"] | {"arguments": arguments[:4]}}
@@ -51,9 +77,7 @@ def _chunks(step, with_usage):
         ]
     choices = [{"index": 0, "delta": delta} for delta in deltas]
     if not step.break_off:
-        choices.append(
-            {"index": 0, "delta": {}, "finish_reason": "tool_calls" if step.tool_calls else "stop"}
-        )
+        choices.append({"index": 0, "delta": {}, "finish_reason": step.finish_reason})
     chunks = [{"choices": [choice]} for choice in choices]
     if step.usage and with_usage and not step.break_off:
         chunks.append({"choices": [], "usage": step.usage})
@@ -66,7 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         llm.requests.append(request)
         llm.headers.append(self.headers)
-        step = llm.script.pop(0) if llm.script else llm.default
+        step = _out_of_turn(request["messages"]) or llm.vendor(request)
+        step = step or (llm.script.pop(0) if llm.script else llm.default)
         if step.hang:
             for _ in range(600):
                 if select([self.connection], [], [], 0.05)[0]:
@@ -78,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         streamed = request.get("stream") and step.status == 200
         message = {"role": "assistant", "content": step.text, "tool_calls": step.tool_calls or None}
         whole = {
-            "choices": [{"message": message, "finish_reason": "tool_calls" if step.tool_calls else "stop"}],
+            "choices": [{"message": message | step.fields, "finish_reason": step.finish_reason}],
             "usage": step.usage,
         }
         with_usage = request.get("stream_options", {}).get("include_usage")
@@ -99,7 +124,8 @@ def listening():
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.llm = FakeLLM()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    server.llm.url = f"http://127.0.0.1:{server.server_port}/v1"
+    # The path keeps a port that is used again from meeting what was learnt of an earlier endpoint.
+    server.llm.url = f"http://127.0.0.1:{server.server_port}/{secrets.token_hex(4)}/v1"
     try:
         yield server.llm
     finally:

@@ -1,6 +1,7 @@
 """Sync and originals, against an S3 server of the test's own, on a loopback port."""
 
 import os
+import re
 
 import pytest
 
@@ -105,10 +106,7 @@ def test_a_store_that_refuses_checksums_takes_originals_and_syncs(
     from moto.s3.responses import S3Response
 
     def refusing(self, request, *arguments):
-        if any(
-            name.lower().startswith(("x-amz-checksum", "x-amz-sdk-checksum", "x-amz-trailer"))
-            for name in request.headers.keys()
-        ):
+        if re.search("x-amz-(sdk-)?checksum|x-amz-trailer", str(request.headers), re.IGNORECASE):
             return 400, {}, "<Error><Code>InvalidArgument</Code></Error>"
         return answer(self, request, *arguments)
 

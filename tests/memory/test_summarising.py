@@ -17,7 +17,7 @@ ESSENTIALS = ["48,000", "OPS-2291", "PostgreSQL", "14 March 2027"]
 
 
 class Model:
-    window = 1024
+    usable_window = 1024
 
     def __init__(self, reply):
         self.reply, self.prompts = reply, []
@@ -74,7 +74,7 @@ def test_any_length_ends_even_if_the_model_shrinks_nothing():
     digest = summarise(lines, 100, model)
     assert 0 < count_tokens(digest.text) <= 100
     assert 10 < len(model.prompts) < 30
-    assert max(map(count_tokens, model.prompts)) < model.window
+    assert max(map(count_tokens, model.prompts)) < model.usable_window
 
 
 def test_a_failing_model_leaves_the_extractive_summary():

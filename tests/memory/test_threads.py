@@ -129,6 +129,7 @@ def test_a_silent_model_holds_up_one_job_only(world, ann, llm, settings):
 
 
 def test_a_job_steps_aside_while_another_waits_for_the_model(world, ann, thread, llm):
+    llm.says("They tidied the wording of paragraphs.")
     post(ann, thread, *small_talk(12))
     with upkeep._asking_model:
         world.settle()

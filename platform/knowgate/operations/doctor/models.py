@@ -1,13 +1,12 @@
 """Whether the embedding model, the language model and OCR work."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from django.conf import settings
 
-from inference.chat import ChatUnavailable
 from inference.embedder import get_embedder
 from inference.runtime import ModelUnavailable
+from knowgate.operations.doctor.chat import examine_chat_model
 from knowgate.operations.doctor.finding import Finding
 from knowledge.ingest.parsing import ocr
 from knowledge.ingest.parsing.types import Options
@@ -31,12 +30,7 @@ def embedding_models() -> Iterator[Finding]:
 def language_model() -> Finding:
     if not (model := chat_model()):
         return Finding("Language model", "None is set, so answers and summaries are extracts.")
-    try:
-        replace(model, retries=0).complete([{"role": "user", "content": "Say OK."}], max_tokens=500)
-    except ChatUnavailable as error:
-        remedy = "Check KNOWGATE_LLM_URL, which usually ends in /v1, KNOWGATE_LLM_MODEL and KNOWGATE_LLM_KEY."
-        return Finding("Language model", str(error), remedy)
-    return Finding("Language model", f"{model.name} answers.")
+    return examine_chat_model(model)
 
 
 def text_recognition() -> Finding:
