@@ -30,6 +30,7 @@ class Edit:
     stated: dict[str, Any] = field(default_factory=dict)
     held_grants: Grants = field(default_factory=dict)
     grants: Grants = field(default_factory=dict)
+    unarchives: bool = False
 
     def lowers_label_of(self, document: Document) -> bool:
         return bool(self.values.get("sensitivity", document.sensitivity) < document.sensitivity)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from django.conf import settings
@@ -25,6 +25,9 @@ class Failure(BaseModel):
     detail: str
 
 
+VersionState = Literal["scheduled", "waiting", "serving", "ended", "cancelled"]
+
+
 class VersionView(BaseModel):
     number: int
     status: str
@@ -32,7 +35,12 @@ class VersionView(BaseModel):
     warnings: list[str]
     serving: bool
     draft: bool
-    starts_at: datetime | None
+    state: VersionState
+    starts_at: datetime | None = Field(description="When a scheduled one takes over.")
+    valid_from: datetime | None
+    valid_until: datetime | None
+    since: datetime | None = Field(description="When it came into force, if it ever served.")
+    ended_at: datetime | None
     filename: str
     size: int
     reader_revision: int | None = Field(description="Of the reader that read its original, if it has one.")
@@ -60,6 +68,8 @@ class DocumentView(BaseModel):
     draft: bool
     archived: bool
     superseded: bool
+    superseded_at: datetime | None = Field(description="For writers. It may lie ahead.")
+    scheduled_for: datetime | None = Field(description="For writers: when the newest version takes over.")
     supersedes: UUID | None
     valid_from: datetime | None
     valid_until: datetime | None
@@ -85,8 +95,17 @@ def _failure(version: Version) -> Failure | None:
     return Failure(code=version.error_code, detail=version.error_detail) if version.error_code else None
 
 
+def _state(version: Version) -> VersionState:
+    if version.retired_at:
+        return "cancelled" if version.cancelled else "ended"
+    if version.id == version.document.serving_version_id:
+        return "serving"
+    return "scheduled" if version.starts_at and not version.draft else "waiting"
+
+
 def version_view(actor: Actor, version: Version) -> VersionView:
     serving = version.id == version.document.serving_version_id
+    dated = version.document if serving else version
     return VersionView(
         number=version.number,
         status=version.status,
@@ -94,7 +113,12 @@ def version_view(actor: Actor, version: Version) -> VersionView:
         warnings=version.warnings,
         serving=serving,
         draft=version.document.draft if serving else version.draft,
+        state=_state(version),
         starts_at=version.starts_at,
+        valid_from=dated.valid_from,
+        valid_until=dated.valid_until,
+        since=version.published_at and max(filter(None, (version.published_at, dated.valid_from))),
+        ended_at=version.retired_at,
         filename=version.filename if actor.can(Capability.UNMASK) else mask(version.filename, True),
         size=version.size,
         reader_revision=version.reader_revision if version.file and version.built else None,
@@ -178,6 +202,8 @@ def _view(
         draft=document.draft if version == serving else version.draft,
         archived=document.archived_at is not None,
         superseded=document.superseded_at is not None and document.superseded_at <= timezone.now(),
+        superseded_at=document.superseded_at if permission in (Need.WRITE, Need.MANAGE) else None,
+        scheduled_for=None if version.draft else version.starts_at,
         supersedes=document.supersedes.uuid
         if document.supersedes and document.supersedes.id in permissions
         else None,

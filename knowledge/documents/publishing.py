@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Max, QuerySet
 from django.utils import timezone
 
 from accounts.audit import audit_system_change
@@ -42,13 +42,39 @@ def version_close(document: Document) -> None:
     document.readership_id = document.readership_id or version.readership_id
 
 
-def version_describe(document: Document, version: Version, edit: Edit) -> None:
+def version_reopen(document: Document, version: Version) -> None:
+    """It is the newest again, and so follows the document's access. The caller saves the document."""
+    version.readership = None
+    if version.rule_id == document.source_rule_id:
+        version.rule = None
+    version.save(update_fields=["readership", "rule"])
+    document.latest_version = version
+    if version.id == document.serving_version_id:
+        document.readership = None
+
+
+def _base(document: Document, version: Version, edit: Edit) -> Document | Version:
+    """What new text goes on from. That is a scheduled version only if the text is meant for its date."""
+    previous = document.latest_version
+    if previous is None or previous.id == document.serving_version_id:
+        return document
+    if not previous.starts_at or previous.draft or document.draft:
+        return previous
+    stated_start = edit.stated.get("valid_from")
+    is_for_then = stated_start >= previous.starts_at if stated_start else version.sha256 == previous.sha256
+    return previous if is_for_then else document
+
+
+def version_describe(document: Document, version: Version, edit: Edit, *, by_sync: bool = False) -> None:
     """Fills in a new version. A field that is left out keeps the value that was last asked for."""
     previous, serves = document.latest_version, document.serving_version_id is not None
-    base = document if previous is None or previous.id == document.serving_version_id else previous
+    base = _base(document, version, edit)
     for name in (*DESCRIPTIVE, "draft"):
         setattr(version, name, edit.stated.get(name, getattr(base, name)))
-    if isinstance(base, Version) and base.label is not None:
+    # A file that is touched at its source must not bring back what a curator has ended.
+    if previous and not by_sync:
+        _outlive_end(document, version, edit)
+    if previous and previous.label is not None:
         version.label = document.sensitivity  # The lower label was meant for other text.
     check_dates(version)
     # A draft takes a waiting version's date at once, so there an equal date still has to be waited for.
@@ -59,6 +85,18 @@ def version_describe(document: Document, version: Version, edit: Edit) -> None:
         edit.values.pop("draft", None)
         if version.draft or version.starts_at:
             edit.values = {name: value for name, value in edit.values.items() if name not in DESCRIPTIVE}
+
+
+def _outlive_end(document: Document, version: Version, edit: Edit) -> None:
+    """New text does not inherit a last day that lies before its first."""
+    begins = max(filter(None, (version.valid_from, timezone.now())))
+    if "valid_until" in edit.stated or not version.valid_until or version.valid_until >= begins:
+        return
+    version.valid_until = None
+    if document.serving_version_id:
+        edit.values.pop("valid_from", None)  # The old text stays ended until the new serves.
+    else:
+        edit.values["valid_until"] = None
 
 
 def edit_divide(document: Document, edit: Edit, *, with_text: bool) -> None:
@@ -103,6 +141,7 @@ def version_due(document: Document, versions: Iterable[Version]) -> Version | No
         if version.id == document.serving_version_id
         or (
             version.built
+            and not version.cancelled
             and (document.draft or not version.draft)
             and (version.starts_at is None or version.starts_at <= now)
         )
@@ -133,7 +172,11 @@ def versions_publish(documents: Sequence[Document], versions: dict[int, UUID]) -
 
 def _publish(document: Document, version: Version) -> None:
     predecessor_id = document.supersedes_id
-    _retire(document, before=version.number)
+    _keep_schedule(document, version)
+    for earlier in document.versions.filter(number__lt=version.number, retired_at=None):
+        version_retire(document, earlier)
+    if version.unarchives:
+        document.archived_at = None
     title = version_title(document, version)
     for name in (*DESCRIPTIVE, "draft", "readership_id"):
         setattr(document, name, getattr(version, name))
@@ -152,17 +195,40 @@ def _publish(document: Document, version: Version) -> None:
     supersession_refresh(predecessor_id, document.supersedes_id)
 
 
-def _retire(document: Document, before: int) -> None:
+def _keep_schedule(document: Document, version: Version) -> None:
+    """Versions that are scheduled for after this one move up past it, under new numbers."""
+    later = _waiting(document).filter(draft=False, starts_at__gt=version.starts_at or timezone.now())
+    if not (scheduled := list(later.filter(number__lt=version.number).order_by("number"))):
+        return
+    if document.latest_version_id == version.id:
+        version.rule_id = version.rule_id or document.source_rule_id
+    else:
+        version_close(document)
+    # Access that was widened for the scheduled text must not open a correction of the old.
+    version.readership_id = document.readership_id
+    version.save(update_fields=["readership", "rule"])
+    for number, each in enumerate(scheduled, start=next_number(document)):
+        _audit(document, "document.renumber", version=number, was=each.number)
+        each.number = number
+        each.save(update_fields=["number"])
+    version_reopen(document, scheduled[-1])
+
+
+def next_number(document: Document) -> int:
+    """Past cancelled versions too, so that a number never means two texts."""
+    return int(document.versions.aggregate(last=Max("number", default=0))["last"]) + 1
+
+
+def version_retire(document: Document, version: Version) -> None:
     """Access may have been narrowed while the successor waited, and the old text keeps that too."""
-    for version in document.versions.filter(number__lt=before, retired_at=None):
-        served = version.id == document.serving_version_id
-        version.draft = document.draft if served else version.draft
-        version.last_readership = readership_now(document, writers_only=version.draft or not served)
-        version.sensitivity = max(version.sensitivity, document.sensitivity)
-        version.rule_id = rules_joined(document.source_rule_id, version.rule_id)
-        version.retired_at, version.starts_at, version.label = timezone.now(), None, None
-        kept = ["draft", "last_readership", "sensitivity", "rule"]
-        version.save(update_fields=[*kept, "retired_at", "starts_at", "label"])
+    served = version.id == document.serving_version_id
+    version.draft = document.draft if served else version.draft
+    version.last_readership = readership_now(document, writers_only=version.draft or not served)
+    version.sensitivity = max(version.sensitivity, document.sensitivity)
+    version.rule_id = rules_joined(document.source_rule_id, version.rule_id)
+    version.retired_at, version.starts_at, version.label = timezone.now(), None, None
+    kept = ["draft", "last_readership", "sensitivity", "rule"]
+    version.save(update_fields=[*kept, "retired_at", "cancelled", "starts_at", "label"])
 
 
 def _audit(document: Document, action: str, **detail: Any) -> None:

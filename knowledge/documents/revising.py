@@ -73,6 +73,8 @@ def _change(actor: Actor, document: Document, changes: DocumentChanges, content:
         version_close(document)
     if changes.archived is not None and changes.archived != bool(document.archived_at):
         document.archived_at = timezone.now() if changes.archived else None
+    if changes.archived:
+        document.versions.update(unarchives=False)
     collection_id = document.collection_id
     _relocate(actor, document, changes)
     if document.collection_id != collection_id:
@@ -94,6 +96,9 @@ def revise(actor: Actor, document: Document, data: DocumentFields, content: Cont
     if edit.values.get("inherit_access") is False:
         _keep_manager(actor, document, edit, data)
     predecessor_id = document.supersedes_id
+    # Whoever uploads over an archived document wants it found. An edit of its text, or a sync, leaves it be.
+    is_upload = content and not actor.is_sync and (content.file or not isinstance(data, DocumentChanges))
+    edit.unarchives = bool(is_upload and document.archived_at and not data.given("archived"))
     if content:
         version = version_new(actor, document, content, edit)
         version_save(document, version, content)
@@ -193,7 +198,7 @@ def document_restore(*, actor: Actor, document_id: UUID, number: int) -> Documen
         else:
             content = Content.of_text(old.content.text)
         return _add_version(
-            actor, document_id, replace(content, sensitivity=old.sensitivity), DocumentChanges()
+            actor, document_id, replace(content, sensitivity=old.sensitivity), DocumentChanges(archived=None)
         )
 
 

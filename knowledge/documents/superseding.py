@@ -45,11 +45,16 @@ def _strands_readers(predecessor: Document, successor: Document, label: int) -> 
     )
 
 
+def strands_readers(predecessor: Document, successor: Document) -> bool:
+    """Whether some who read the one could not read the other."""
+    return _strands_readers(predecessor, successor, successor.sensitivity)
+
+
 def successor_check(document: Document, data: DocumentFields) -> None:
     """Call once the fields and grants are stored. Closing a successor later is never refused."""
     if not (data.supersedes or data.allow_narrower or data.draft is False):
         return
-    newest = document.versions.latest("number")
+    newest = document.versions.filter(cancelled=False).latest("number")
     described = document if newest.id == document.serving_version_id else newest
     if (predecessor := described.supersedes) is None:
         return
@@ -74,7 +79,7 @@ def supersession_refresh(*document_ids: int | None) -> None:
         starts = [
             successor.valid_from or document.created_at
             for successor in document.successors.filter(draft=False, serving_version__isnull=False)
-            if not _strands_readers(document, successor, successor.sensitivity)
+            if not strands_readers(document, successor)
         ]
         if (moment := min(starts, default=None)) != document.superseded_at:
             document.superseded_at = moment

@@ -18,7 +18,7 @@ from accounts.errors import Invalid, TooLarge
 from accounts.inputs import MAX_LIST_ITEMS
 from jobs.queue import ALONE, enqueue, enqueue_many
 from knowledge.documents.editing import Edit
-from knowledge.documents.publishing import version_describe
+from knowledge.documents.publishing import next_number, version_describe
 from knowledge.ingest.parsing import MAX_FILE_BYTES
 from knowledge.models import Document, Version, VersionText
 
@@ -84,7 +84,7 @@ def version_new(actor: Actor, document: Document, content: Content, edit: Edit) 
     """An unsaved next version. What must not change before it serves moves from the edit onto it."""
     previous = document.latest_version
     version = Version(
-        number=previous.number + 1 if previous else 1,
+        number=next_number(document) if previous else 1,
         file=content.file,
         filename=content.filename,
         sha256=content.sha256,
@@ -93,8 +93,9 @@ def version_new(actor: Actor, document: Document, content: Content, edit: Edit) 
         default_encoding=content.default_encoding,
         sensitivity=content.sensitivity,
         created_by_id=actor.author_id,
+        unarchives=edit.unarchives,
     )
-    version_describe(document, version, edit)
+    version_describe(document, version, edit, by_sync=actor.is_sync)
     return version
 
 

@@ -7,6 +7,7 @@ from jobs.apps import discover_handlers
 from jobs.models import Job
 from jobs.queue import claim
 from jobs.worker import run_next
+from knowgate.operations.verify.versions import check_versions
 from knowledge.documents import versions
 from knowledge.models import Version
 from tests.ingest import files
@@ -192,3 +193,103 @@ def test_result_cites_its_place_and_heading(world, library, reader, name, make, 
     passage = reader.search("annual leave")[0]["passage"]
 
     assert (passage["location"], passage["heading"]) == (" ".join(place), heading)
+
+
+def arrive(world, year):
+    """The gate asks the database's clock, so the date is moved and not the time."""
+    now = timezone.now()
+    Version.objects.filter(starts_at__year=year).update(starts_at=now, valid_from=now)
+    Job.objects.filter(kind=versions.START_JOB, run_at__year=year).update(run_at=now)
+    world.settle()
+
+
+def states(world, path):
+    assert check_versions(world.tenant.id).problems == []
+    return {each["number"]: each["state"] for each in world.admin.get(f"{path}/versions")["results"]}
+
+
+def test_a_correction_serves_today_and_leaves_the_scheduled_version_alone(world, reader, path):
+    world.admin.patch(path, text=NEW, title="Leave from 2999", valid_from="2999-01-01")
+    world.admin.patch(path, text="Annual leave is eleven days.")
+    world.settle()
+
+    assert (served(reader), reader.get(path)["title"]) == (["Annual leave is eleven days."], "Leave")
+    assert states(world, path) == {1: "ended", 3: "serving", 4: "scheduled"}
+    assert (world.admin.get(path)["scheduled_for"][:10], reader.get(path)["scheduled_for"]) == (
+        "2999-01-01",
+        None,
+    )
+    arrive(world, 2999)
+    assert (served(reader), reader.get(path)["title"]) == ([NEW], "Leave from 2999")
+
+
+def test_versions_serve_in_the_order_of_their_dates(world, reader, path):
+    world.admin.patch(path, text=NEW, valid_from="2999-01-01")
+    world.admin.patch(path, text="Annual leave is twelve days.", valid_from="2998-01-01")
+    world.settle()
+
+    arrive(world, 2998)
+    assert served(reader) == ["Annual leave is twelve days."]
+    arrive(world, 2999)
+    assert served(reader) == [NEW]
+
+
+def test_sending_the_scheduled_text_again_does_not_publish_it_early(world, reader, path):
+    world.admin.patch(path, text=NEW, valid_from="2999-01-01")
+    world.admin.patch(path, text=NEW)
+    world.settle()
+
+    assert served(reader) == [OLD]
+
+
+def test_access_meant_for_the_scheduled_text_opens_neither_a_correction_nor_what_stays(world):
+    outsider = world.user("otto")
+    path = f"/documents/{world.document(world.collection('Closed'), 'Leave', OLD)}"
+    world.admin.patch(path, text=NEW, valid_from="2999-01-01", grants=[grant(user="otto")])
+    world.admin.patch(path, text="Annual leave is eleven days.")
+    world.settle()
+    assert served(outsider) == []
+
+    assert world.admin.delete(f"{path}/versions/4", 409)["code"] == "would_open"
+    world.admin.delete(f"{path}/versions/4?allow_wider=true")
+    world.settle()
+
+    assert served(outsider) == ["Annual leave is eleven days."]
+
+
+def test_a_scheduled_version_can_be_moved_or_cancelled(world, reader, path):
+    world.admin.patch(path, text=NEW, valid_from="2999-01-01")
+    world.admin.patch(f"{path}/versions/2", valid_from="2998-01-01")
+    reader.delete(f"{path}/versions/2", 403)
+    world.admin.delete(f"{path}/versions/1", 409)
+    world.admin.delete(f"{path}/versions/2")
+    arrive(world, 2998)
+    assert (served(reader), states(world, path)) == ([OLD], {1: "serving", 2: "cancelled"})
+
+    world.admin.patch(path, text="Annual leave is twelve days.", valid_from="2999-01-01")
+    world.admin.patch(f"{path}/versions/3", valid_from=None)
+    world.settle()
+
+    assert served(reader) == ["Annual leave is twelve days."]
+    assert states(world, path) == {1: "ended", 2: "cancelled", 3: "serving"}
+
+
+@pytest.mark.parametrize("ending", [{"valid_until": "2001-01-01"}, {"archived": True}])
+def test_an_upload_brings_an_ended_document_back_and_never_its_old_text(world, library, reader, path, ending):
+    world.admin.patch(path, **ending)
+
+    world.admin.upload("leave.txt", NEW.encode(), collection=library, external_id="leave")
+
+    while run_next():
+        assert served(reader) in ([], [NEW])
+    assert served(reader) == [NEW]
+
+
+def test_an_archived_document_stays_so_when_edited_or_archived_again(world, library, reader, path):
+    world.admin.patch(path, archived=True, text=NEW)
+    world.admin.patch(path, text=OLD)
+    world.admin.upload("leave.txt", NEW.encode(), collection=library, external_id="leave")
+    world.admin.patch(path, archived=True)
+    world.settle()
+
+    assert served(reader) == []

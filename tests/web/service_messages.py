@@ -16,7 +16,7 @@ NOT_SHOWN = re.compile(r"(Field|logger\.\w+|re\.\w+|_|gettext\w*|[np]gettext\w*|
 ERRORS = re.compile(
     r"(Invalid|Forbidden|Conflict|NotFound|TooLarge|Unauthenticated|\w*Unavailable|\w*Error)$"
 )
-OTHER_SENTENCES = re.compile(r"^\{\} (?=[A-Z])|(?<=\.)\{\}$")
+OTHER_SENTENCES = re.compile(r"(?:^|(?<=\. ))\{\} (?=[A-Z])|(?<=\.)\{\}$")
 SENTENCE = re.compile(r"\s*(?:[A-Z][a-zA-Z]*,? |\{\}:? ).*\S[ ,].*\.(?: \{\})?\s*", re.DOTALL)
 
 

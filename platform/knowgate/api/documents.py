@@ -16,7 +16,7 @@ from knowgate.api.hooks import Request
 from knowgate.api.paging import ByRowNumber, Page, Paging
 from knowledge.access.checks import access_document
 from knowledge.access.grants import grant_warnings, grants_tag, if_grants_are, resolve_grants, stored_grants
-from knowledge.documents import reading, revising, upload
+from knowledge.documents import reading, revising, scheduling, upload
 from knowledge.documents.inputs import (
     DocumentChanges,
     DocumentFields,
@@ -167,6 +167,25 @@ class Versions(Resource):
             actor=request.actor, document_id=document_id, upload=file, changes=changes, encoding=form.encoding
         )
         return _changed(request, document, form)
+
+    @operation("update_version", "write")
+    def partial_update(
+        self, request: Request, document_id: UUID, number: int, body: scheduling.VersionChanges
+    ) -> VersionView:
+        """For one that waits: a draft, or a scheduled one."""
+        version = scheduling.version_update(
+            actor=request.actor, document_id=document_id, number=number, changes=body
+        )
+        return version_view(request.actor, version)
+
+    @operation("cancel_version", "write", status=204)
+    def destroy(
+        self, request: Request, document_id: UUID, number: int, query: scheduling.Cancellation
+    ) -> None:
+        """One that waits will never serve. It stays in the history."""
+        scheduling.version_cancel(
+            actor=request.actor, document_id=document_id, number=number, allow_wider=query.allow_wider
+        )
 
     @action(["post"], detail=True)
     @operation("restore_version", "write", status=202, replay=_document, slow=True)

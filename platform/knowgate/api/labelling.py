@@ -2,6 +2,7 @@ from datetime import datetime
 from uuid import UUID
 
 from pydantic import BaseModel
+from rest_framework.decorators import action
 
 from accounts.levels import Label, label_of
 from knowgate.api.base import Resource, operation
@@ -47,6 +48,12 @@ class Rules(Resource):
     def create(self, request: Request, body: labelling.NewRule) -> RuleOut:
         """Raises the label of the documents that it matches, new and existing."""
         return _out(labelling.rule_create(actor=request.actor, data=body))
+
+    @action(["post"], detail=False)
+    @operation("preview_labelling_rule", "manage")
+    def preview(self, request: Request, body: labelling.NewRule) -> labelling.RulePreview:
+        """What a rule would catch among the documents that the caller may read. It changes nothing."""
+        return labelling.rule_preview(actor=request.actor, data=body)
 
     @operation("delete_labelling_rule", "manage", status=204)
     def destroy(self, request: Request, rule_id: UUID) -> None:

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from accounts.errors import Forbidden, Invalid, NotFound, ServiceError
+from knowgate.http.refusals import note_refusal
 from knowgate.web.responses import own_address
 from knowgate.web.service_words import translated
 
@@ -39,6 +40,7 @@ def in_words(code: str, detail: str) -> str:
 
 def refusal(request: HttpRequest, error: ServiceError) -> HttpResponse:
     """A button that was refused leads back to its page, with the reason on top."""
+    note_refusal(request, error)
     words = in_words(error.code, error.detail)
     if "HX-Request" in request.headers:
         return HttpResponse(words, status=error.status, content_type="text/plain; charset=utf-8")

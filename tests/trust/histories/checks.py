@@ -38,7 +38,7 @@ def check_services(history, person, tally):
     actor, talk = history.actor(person), history.talks[person]
     assert _search(actor, legs=["bm25", "dense"]) == _findable(history, person)
     paper = history.touched
-    for number, text in enumerate(paper.texts, 1):
+    for number, text in ((text.number, text) for text in paper.texts):
         shown = ""
         with suppress(NotFound, Conflict):
             shown = document_text(actor=actor, document_id=history.ids[paper], number=number)[1]
@@ -87,7 +87,7 @@ def check_ways_in(history, person):
     visitor, thread = Visitor(api), history.talks[person].thread
     for paper in history.papers:
         path = f"/documents/{history.ids[paper]}"
-        for number, text in enumerate(paper.texts, 1):
+        for number, text in ((text.number, text) for text in paper.texts):
             opened = {text.marker} if text.opens_for(person) else set()
             assert markers(api.send("get", f"{path}/text", {"version": number}).content) == opened
             assert opened <= markers(visitor.client.get(path, {"version": number}).content) <= readable

@@ -305,6 +305,8 @@ class History:
     def archive(self):
         paper = self._paper()
         paper.archived = not paper.archived
+        for text in paper.texts if paper.archived else ():
+            text.unarchives = False
         self._change(paper, archived=paper.archived)
 
     def delete(self):

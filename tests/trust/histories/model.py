@@ -42,6 +42,8 @@ class Text:
     built: bool = False
     has_served: bool = False
     retired: bool = False
+    number: int = 1
+    unarchives: bool = False
     # The label that its document is to take with it.
     brings: int | None = None
     # What it keeps, once newer text has come.
@@ -112,14 +114,21 @@ class Paper:
     def _has_newer_text(self):
         return len(self.texts) > 1 and self.texts[-1] is not self.serving
 
+    def _close_newest(self):
+        last = self.texts[-1]
+        label = self.label if last.brings is None else last.brings
+        if last is self.serving:
+            last.draft, last.kept_label = self.draft, 0
+        last.kept_label = max(last.kept_label, label)
+        last.circles.append(self.grantees(writers_only=last.draft))
+
     def add(self, marker, *, draft=None, dated=False, broken=False):
         """Changes that come with the text are made after this."""
         last = self.texts[-1]
-        if last is self.serving:
-            last.draft = self.draft
-        last.kept_label = self.label if last.brings is None else last.brings
-        last.circles.append(self.grantees(writers_only=last.draft))
-        text = Text(marker, self, last.draft if draft is None else draft, dated or last.dated, broken)
+        self._close_newest()
+        dated = dated or (last.dated and (last.draft or self.draft))
+        text = Text(marker, self, last.draft if draft is None else draft, dated, broken)
+        text.number, text.unarchives = last.number + 1, self.archived
         text.brings = None if last.brings is None else self.label
         self.texts.append(text)
         if draft and not self.serving and not self.draft:
@@ -160,6 +169,22 @@ class Paper:
             text.built = not text.broken
         self._publish()
 
+    def _keep_schedule(self, new):
+        """What is scheduled moves up past a correction, which keeps the readers of the text that it corrects."""
+        scheduled = [
+            text for text in self.waiting if text.dated and not text.draft and text.number < new.number
+        ]
+        if not scheduled:
+            return
+        if new is not self.texts[-1]:
+            self._close_newest()
+        new.circles = list(self.serving.circles)
+        for text in scheduled:
+            text.number = self.texts[-1].number + 1
+            self.texts.remove(text)
+            self.texts.append(text)
+        self.texts[-1].circles = []
+
     def _publish(self):
         due = [
             text for text in self.waiting if text.built and not text.dated and (self.draft or not text.draft)
@@ -167,6 +192,8 @@ class Paper:
         if not due:
             return
         new = due[-1]
+        self._keep_schedule(new)
+        self.archived = self.archived and not new.unarchives
         for old in self.texts[: self.texts.index(new)]:
             if not old.retired:
                 old.draft = self.draft if old is self.serving else old.draft

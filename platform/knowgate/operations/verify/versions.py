@@ -64,7 +64,8 @@ def _histories(tenant_id: UUID) -> Iterator[tuple[Document, list[Version]]]:
 
 
 def _in_order(document: Document) -> list[Version]:
-    return sorted(document.versions.all(), key=lambda version: version.number)
+    versions = (version for version in document.versions.all() if not version.cancelled)
+    return sorted(versions, key=lambda version: version.number)
 
 
 def _current(document: Document, versions: Sequence[Version]) -> Version:

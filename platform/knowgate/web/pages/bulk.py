@@ -19,6 +19,7 @@ from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Form
 from knowgate.web.pages.documents import DocumentFilterForm, writable_collections
 from knowgate.web.pages.grants import GranteeForm, GrantForm
+from knowgate.web.pages.timeline import staying_superseded
 from knowgate.web.problems import in_words
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
@@ -110,7 +111,9 @@ def _chosen(request: Request) -> list[Document]:
 def _apply(request: Request, action: Action, documents: list[Document], data: dict[str, Any]) -> None:
     named = [user_named(request.actor.tenant_id, data["user"]).id] if "user" in data else []
     chosen = Document.objects.filter(id__in=[document.id for document in documents])
-    with confirmed(request, chosen if data else None, named=named):
+    with confirmed(request, chosen if data else None, named=named) as further:
+        if action is ACTIONS["archive"]:
+            further += staying_superseded(request.actor, documents)
         for document in documents:
             try:
                 action.apply(request.actor, document, data)

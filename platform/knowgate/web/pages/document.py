@@ -14,14 +14,14 @@ from accounts.levels import Capability
 from context.answers.citing import cited_passages
 from knowgate.web.highlighting import terms_to_highlight
 from knowgate.web.markup import as_html
-from knowgate.web.paging import page_of, whole_number
+from knowgate.web.paging import whole_number
 from knowgate.web.responses import back, done, show
 from knowgate.web.stack import Request
 from knowgate.web.vocabulary import UNFINISHED
 from knowledge.collections import collection_list
 from knowledge.documents import reading, revising
 from knowledge.documents.originals import document_original
-from knowledge.documents.outputs import document_get, version_view
+from knowledge.documents.outputs import DocumentView, document_get, document_views
 from knowledge.documents.passages import document_passages, masked_values, passage_index
 from knowledge.ingest.rereading import RereadRequest, reread_start, reread_status
 from knowledge.models import Need
@@ -92,6 +92,11 @@ def _page(
     )
 
 
+def _successors(actor: Actor, document_id: UUID) -> list[DocumentView]:
+    rows = reading.document_list(actor=actor).filter(supersedes__uuid=document_id).order_by("id")
+    return document_views(actor, list(rows))
+
+
 def read(request: Request, document_id: UUID) -> HttpResponse:
     context = frame(request.actor, document_id)
     view, number = context["document"], whole_number(request, "version")
@@ -120,6 +125,7 @@ def read(request: Request, document_id: UUID) -> HttpResponse:
         and reread_status(actor=request.actor, request=RereadRequest(document=document_id)),
         other_version=number if number != view.serving_version else None,
         is_closed=is_closed,
+        successors=_successors(request.actor, document_id) if view.superseded else [],
         is_replaced=number and view.serving_version and number < view.serving_version,
         earlier=first - PASSAGES_PER_PAGE if first else None,
         later=first + PASSAGES_PER_PAGE if len(passages) > PASSAGES_PER_PAGE else None,
@@ -136,24 +142,10 @@ def masked(request: Request, document_id: UUID) -> HttpResponse:
     return show(request, "document_masked", **context, values=values)
 
 
-def versions(request: Request, document_id: UUID) -> HttpResponse:
-    page = page_of(
-        request, reading.version_list(actor=request.actor, document_id=document_id).order_by("-number")
-    )
-    views = [version_view(request.actor, version) for version in page.rows]
-    return show(request, "document_versions", **frame(request.actor, document_id), page=page, versions=views)
-
-
 def download(request: Request, document_id: UUID) -> FileResponse:
     number = whole_number(request, "version")
     name, content = document_original(actor=request.actor, document_id=document_id, number=number)
     return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
-
-
-@require_POST
-def restore(request: Request, document_id: UUID, number: int) -> HttpResponse:
-    revising.document_restore(actor=request.actor, document_id=document_id, number=number)
-    return done(request, _("Its content is now the newest version."), "document_versions", document_id)
 
 
 @require_POST
