@@ -15,13 +15,13 @@ from accounts.levels import Sensitivity
 from context.answers.derivation import sources_served
 from context.candidates import Block, Candidate, Dropped, Exchange
 from context.draft import Draft, Stage
-from context.packing.budget import Budget, budget_resolve
+from context.packing.budget import Budget, budget_of, budget_resolve
 from context.packing.packer import Packing, pack
 from context.packing.rendering import Rendered, in_reading_order, render
 from context.questions.followups import Asked, asked_after
 from context.request import ContextRequest
 from context.result import Citation, Context, LayerSize, SectionSize
-from context.sections import HISTORY, LAYERS, MEMORIES, PROJECT, QUESTION, RECALLED
+from context.sections import HISTORY, INSTRUCTIONS, LAYERS, MEMORIES, PINNED, PROJECT, QUESTION, RECALLED
 from context.stages.project import decisions_asked_for
 from jobs.timing import timed
 from knowledge.access.checks import access_project
@@ -36,7 +36,7 @@ from memory.provenance import citation_numbers, spans_close, spans_open
 from memory.ranking import Query
 from memory.threads.conversation import Conversation
 from memory.threads.messages import Turn
-from memory.threads.transcripts import schedule_upkeep, thread_get
+from memory.threads.transcripts import actor_in_thread, schedule_upkeep, thread_get
 
 # Instructions longer than this crowd out the material in any window, and models follow them less well.
 BLOATED_TOKENS = 2000
@@ -51,6 +51,23 @@ class Served:
     parts: Sequence[Candidate]
     # Everything that a reply to this context may hold text from.
     sources: frozenset[Source]
+    audit_id: UUID
+
+
+def has_material(parts: Sequence[Candidate]) -> bool:
+    """Whether a model has anything to go on."""
+    return any(not part.standing and part.section not in (INSTRUCTIONS, QUESTION) for part in parts)
+
+
+def budget_for(actor: Actor, request: ContextRequest) -> Budget:
+    """An assistant's budget is the default, and its size is the most that a call gets."""
+    bound = budget_of(actor.assistant) if actor.assistant else None
+    chosen = request.budget or bound
+    asked = budget_resolve(actor, chosen, request.max_tokens, request.output_reserve)
+    if bound is None or asked.max_tokens <= (most := budget_resolve(actor, bound, None, None)).max_tokens:
+        return asked
+    reserve = min(asked.output_reserve, most.output_reserve)
+    return budget_resolve(actor, chosen, most.max_tokens, reserve)
 
 
 def _question(conversation: Conversation, query: str | None) -> tuple[Turn, list[Turn]]:
@@ -79,8 +96,9 @@ def _project(actor: Actor, request: ContextRequest, thread: Thread | None) -> Pr
 def draft_start(
     actor: Actor, request: ContextRequest, budget: Budget | None, rewrite: Rewrite | None = None
 ) -> Draft:
-    reader = capped(actor, Sensitivity.of(request.max_sensitivity)) if request.max_sensitivity else actor
     thread = thread_get(actor=actor, thread_id=request.thread) if request.thread else None
+    actor = actor_in_thread(actor, request.assistant, thread)
+    reader = capped(actor, Sensitivity.of(request.max_sensitivity)) if request.max_sensitivity else actor
     conversation = Conversation.open(reader, thread, request.messages)
     question, earlier = _question(conversation, request.query)
     query = Query.of(actor.tenant_id, question.content)
@@ -94,7 +112,7 @@ def draft_start(
         actor=actor,
         reader=reader,
         request=request,
-        budget=budget or budget_resolve(actor, request.budget, request.max_tokens, request.output_reserve),
+        budget=budget or budget_for(actor, request),
         conversation=conversation,
         question=question,
         wording=wording,
@@ -194,6 +212,8 @@ def _record_on_thread(draft: Draft, sources: frozenset[Source], *, reply_is_ours
     conversation = draft.conversation
     if not (thread := conversation.thread):
         return
+    if draft.actor.assistant and not thread.assistant_id:
+        Thread.objects.filter(id=thread.id, assistant_id=None).update(assistant_id=draft.actor.assistant.id)
     if new := sources - conversation.provenance.open:
         spans_open(thread, new)
     absent = conversation.provenance.hidden & conversation.provenance.open
@@ -205,17 +225,19 @@ def _record_on_thread(draft: Draft, sources: frozenset[Source], *, reply_is_ours
 
 
 @timed("context", "pack")
-def draft_serve(draft: Draft, *, action: str = "context") -> Served:
+def draft_serve(draft: Draft, *, action: str = "context", llm: str | None = None) -> Served:
     budget = draft.budget
     packing = pack(draft.candidates, budget, whole_conversation=draft.whole_conversation)
     alternate = draft.request.alternate or action == "answer"
     rendered, evicted = render(packing.placed, budget, _numbers(draft, packing), alternate=alternate)
     served = sources_served(draft, rendered.parts)
     sources = served | draft.conversation.provenance.readable
-    _record_on_thread(draft, sources, reply_is_ours=action == "answer")
+    _record_on_thread(draft, sources, reply_is_ours=action != "context")
     citations, confidence = _citations(rendered), _confidence(draft, rendered.parts)
     cited = [Source(SourceKind.DOCUMENT, each.document.id, each.document.version) for each in citations]
-    audit_served(
+    pinned = sorted({str(each.document.id) for each in citations if each.section == PINNED.name})
+    detail = {"pinned": pinned, "llm": llm if has_material(rendered.parts) else None}
+    audit_id = audit_served(
         actor=draft.actor,
         action=action,
         sources=[*cited, *served],
@@ -224,6 +246,7 @@ def draft_serve(draft: Draft, *, action: str = "context") -> Served:
         confidence=confidence,
         tokens=rendered.tokens,
         milliseconds=draft.elapsed_ms,
+        **{name: value for name, value in detail.items() if value},
     )
     sizes = [SectionSize(name=s.name, layer=s.layer, tokens=n) for s, n in rendered.section_tokens.items()]
     context = Context(
@@ -245,10 +268,11 @@ def draft_serve(draft: Draft, *, action: str = "context") -> Served:
         encoding=draft.request.encoding,
         intent=draft.intent.name,
         template=draft.template or None,
+        assistant=draft.actor.assistant and draft.actor.assistant.name,
         warnings=_warnings(draft, rendered),
         degraded=list(draft.degraded),
     )
-    return Served(context, rendered.parts, sources)
+    return Served(context, rendered.parts, sources, audit_id)
 
 
 def context_build(*, actor: Actor, request: ContextRequest) -> Context:

@@ -87,6 +87,7 @@ class ContextRequest(Counted):
     )
     thread: UUID | None = None
     messages: ChatMessages = Field([], description="Turns that the caller holds. They follow the thread's.")
+    assistant: Reference | None = Field(None, description="Without it, the key's or the thread's.")
     project: Reference | None = None
     filters: SearchFilters | None = None
     max_tokens: Window | None = None

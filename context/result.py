@@ -49,5 +49,6 @@ class Context(BaseModel):
     encoding: str
     intent: str
     template: str | None
+    assistant: str | None
     warnings: list[str]
     degraded: list[str]

@@ -84,7 +84,7 @@ class Migration(migrations.Migration):
                 ("budget", models.JSONField(null=True)),
                 ("collection_ids", models.JSONField(null=True)),
                 ("role_ids", models.JSONField(default=list)),
-                ("llm_ids", models.JSONField(default=list)),
+                ("llm_ids", models.JSONField(null=True)),
                 ("tokens_per_day", models.BigIntegerField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (

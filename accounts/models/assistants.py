@@ -58,7 +58,8 @@ class Assistant(models.Model):
     # These hold ids, not foreign keys: deleting the last role or collection must not lift the limit.
     collection_ids = models.JSONField(null=True)
     role_ids = models.JSONField(default=list)
-    llm_ids = models.JSONField(default=list)
+    # In order. Null for the default models.
+    llm_ids = models.JSONField(null=True)
     tokens_per_day = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -3,9 +3,8 @@
 import logging
 import re
 from collections.abc import Generator, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from hashlib import sha256
 from time import monotonic
 from typing import Any, Literal, cast
@@ -14,31 +13,29 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from accounts.actor import Actor, actor_refreshed
-from accounts.errors import Conflict, Unavailable
-from accounts.levels import Sensitivity, label_of
+from accounts.errors import Conflict, Invalid, Unavailable
+from accounts.usage import Meter
 from context.answers.citing import CitationCheck
 from context.answers.derivation import sources_in_prompt, sources_quoted
 from context.answers.quoting import Quote, quotes
+from context.answers.routing import Route, Router, Screen, wording_of
 from context.candidates import Block, Dropped
 from context.draft import Draft
-from context.packing.budget import Budget, budget_resolve
-from context.pipeline import Served, draft_gather, draft_serve
-from context.questions.rewriting import rewritten
+from context.pipeline import Served, draft_serve, has_material
 from context.request import ContextRequest
 from context.result import Citation
-from context.sections import INSTRUCTIONS, QUESTION
 from inference.chat import ChatModel, ChatUnavailable, Reply
 from knowledge.models import KnowledgeBase
 from knowledge.retrieval.relevance import Confidence
-from memory.derived.kept_lines import keep_from_model
-from memory.derived.sources import Source, unreadable
-from memory.llm import chat_model
+from memory.derived.sources import Source, audit_served, unreadable
+from memory.models import SourceKind
 from memory.threads.messages import ChatMessage
 from memory.threads.transcripts import (
     CUT_OFF,
     MessagesInput,
     MessageView,
     Outcome,
+    actor_for_call,
     message_by_client_id,
     messages_append,
 )
@@ -47,7 +44,6 @@ logger = logging.getLogger(__name__)
 
 Mode = Literal["generated", "extractive", "nothing_found"]
 
-_DEFAULT_OUTPUT = 1024
 _RECHECK_SECONDS = 0.25
 _HAN = re.compile(r"[\u3400-\u9fff]")
 MAX_QUOTED_ANSWER = 2000
@@ -73,6 +69,14 @@ _NOTICES = {
 }
 
 
+class TokensUsed(BaseModel):
+    """As the providers reported them, over every call that the answer took."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    estimated_tokens: int = Field(0, description="Those of them that none reported, and Knowgate counted.")
+
+
 class Answer(BaseModel):
     answer: str
     citations: list[Citation] = Field(description="Those that the answer cites.")
@@ -85,6 +89,9 @@ class Answer(BaseModel):
         None,
         description="Why it is extractive: no_model, model_failed or above_ceiling. Unfinished: cut_off.",
     )
+    assistant: str | None = None
+    llm: str | None = Field(None, description="The name of the model that wrote it.")
+    usage: TokensUsed = TokensUsed()
     tool_calls: list[dict[str, Any]] = []
     finish_reason: str = "stop"
     removed_citations: list[int] = Field([], description="Numbers that the model cited and was not served.")
@@ -94,40 +101,24 @@ class Answer(BaseModel):
     degraded: list[str] = []
 
 
-def _budget(actor: Actor, request: ContextRequest, model: ChatModel | None) -> Budget:
-    budget = budget_resolve(actor, request.budget, request.max_tokens, request.output_reserve)
-    if model is None:
-        return budget
-    is_chosen = request.max_tokens or isinstance(request.budget, str)
-    window = budget.max_tokens if is_chosen else min(budget.max_tokens, model.window)
-    if window < budget.max_tokens and request.output_reserve is None:
-        budget = replace(budget, output_reserve=min(budget.output_reserve, window // 4))
-    reserve = budget.output_reserve
-    if not reserve or reserve >= window:
-        reserve = max(min(_DEFAULT_OUTPUT, window // 4), 1)
-    return replace(budget, max_tokens=window, output_reserve=reserve)
-
-
 def _access_changed() -> Conflict:
     return Conflict("Access to a source changed during the answer. Ask again.", code="access_changed")
 
 
-def _has_material(served: Served) -> bool:
-    """Whether the model has anything to go on."""
-    return any(not part.standing and part.section not in (INSTRUCTIONS, QUESTION) for part in served.parts)
-
-
 @dataclass
 class _Answering:
+    router: Router
+    routes: Iterator[Route]
+    route: Route | None
     draft: Draft
     served: Served
-    model: ChatModel | None
     reason: str
     reply_id: str | None
     # What a first try of this request stored.
     earlier: MessageView | None = None
-    _quoted: frozenset[Source] = frozenset()
+    _made_from: frozenset[Source] = frozenset()
     _checked: tuple[float, int] = (0, -1)
+    _has_failed: bool = False
 
     def events(self, *, streamed: bool) -> Iterator[str | Answer]:
         answer = None
@@ -135,15 +126,46 @@ class _Answering:
             answer = self._repeated(self.earlier)
             yield from (answer.answer, answer)
             return
-        if self.model and _has_material(self.served):
-            answer = yield from self._generate(self.model, streamed)
+        while self.route and has_material(self.served.parts):
+            if answer := (yield from self._generate(self.route.model, streamed)):
+                break
+            self._fall_back()
         if answer is None:
+            self.route, self._made_from = None, frozenset()
             answer = self._quote()
             self._check_access(always=True)
-            if answer.reason == "above_ceiling":
-                keep_from_model(self.draft.actor, answer.answer)
+            self._keep(answer.answer.partition("\n")[2])
             yield answer.answer
-        yield self._stored(answer)
+        yield self._stored(self._recorded(answer))
+
+    def _fall_back(self) -> None:
+        self._has_failed, self.reason, self.route = True, "model_failed", None
+        # The instructions and the question may not fit the next model's window.
+        with suppress(Invalid):
+            if route := next(self.routes, None):
+                self.served = draft_serve(route.draft, action="answer.fallback", llm=route.llm.name)
+                self.route, self.draft = route, route.draft
+
+    def _keep(self, wording: str) -> None:
+        if wording:
+            self.router.keep_from_lower_models(wording, self._made_from, self.draft)
+
+    def _recorded(self, answer: Answer) -> Answer:
+        meter, llm = self.router.meter, self.route and self.route.llm
+        meter.count(llm, requests=1)
+        answer.llm, answer.usage = llm and llm.name, TokensUsed.model_validate(dict(meter.total))
+        if answer.citations:
+            documents = [citation.document for citation in answer.citations]
+            audit_served(
+                actor=self.draft.actor,
+                action="answer.cited",
+                sources=[
+                    Source(SourceKind.DOCUMENT, document.id, document.version) for document in documents
+                ],
+                answer=str(self.served.audit_id),
+                llm=answer.llm,
+            )
+        return answer
 
     def _check_access(self, *, always: bool = False) -> None:
         """A revocation holds from the next piece of text."""
@@ -165,6 +187,7 @@ class _Answering:
     def _generate(self, model: ChatModel, streamed: bool) -> Generator[str, None, Answer | None]:
         check = CitationCheck({citation.n for citation in self.served.context.citations})
         text, reply = "", Reply("")
+        self._made_from = sources_in_prompt(self.draft, self.served.parts)
         try:
             with closing(self._pieces(model, streamed)) as pieces:
                 for piece in pieces:
@@ -180,8 +203,10 @@ class _Answering:
             logger.warning("No answer from the model: %s", error)
             if text:
                 raise Unavailable(str(error), code="llm_unavailable") from None
-            self.reason = "model_failed"
             return None
+        finally:
+            # Also for an answer that broke off: the caller has what was sent.
+            self._keep(wording_of(text, reply.tool_calls))
         answer = self._answer(text, "generated", check.cited)
         answer.tool_calls, answer.finish_reason = reply.tool_calls, reply.finish_reason
         answer.reason = CUT_OFF if reply.finish_reason in ("length", "content_filter") else None
@@ -211,7 +236,7 @@ class _Answering:
             answer = self._answer(_NOTICES["nothing_found"][language], "nothing_found", set())
             answer.confidence = "none"
             return answer
-        self._quoted = sources_quoted(self.draft, self.served.parts, [(q.text, q.number) for q in found])
+        self._made_from = sources_quoted(self.draft, self.served.parts, [(q.text, q.number) for q in found])
         text = "\n\n".join([notice, *(marks.get(quote.block, "") + _cited(quote) for quote in found)])
         answer = self._answer(text, "extractive", {quote.number for quote in found if quote.number})
         answer.confidence = "high" if answer.confidence == "high" else "low"
@@ -228,11 +253,12 @@ class _Answering:
             mode=mode,
             tokens=context.tokens,
             dropped=context.dropped,
-            degraded=context.degraded + ["llm"] * (self.reason == "model_failed"),
+            degraded=context.degraded + ["llm"] * self._has_failed,
+            assistant=context.assistant,
         )
 
     def _stored(self, answer: Answer) -> Answer:
-        request = self.draft.request
+        request = self.router.request
         if request.thread is None:
             return answer
         asked = [] if request.query is None else [ChatMessage(role="user", content=request.query)]
@@ -251,9 +277,7 @@ class _Answering:
             thread_id=request.thread,
             data=MessagesInput.model_construct(messages=[*messages, reply]),
             sources=self.served.sources,
-            answer_sources=sources_in_prompt(self.draft, self.served.parts)
-            if answer.mode == "generated"
-            else self._quoted,
+            answer_sources=self._made_from,
             outcome=Outcome(answer.mode, answer.reason, answer.confidence),
         )
         answer.message = stored[-1].id
@@ -278,7 +302,9 @@ def _storable(text: str) -> str:
     return text.replace("\x00", "").encode(errors="replace").decode()
 
 
-def _prepare(actor: Actor, request: ContextRequest, request_id: str | None) -> _Answering:
+def _prepare(
+    actor: Actor, request: ContextRequest, request_id: str | None, screen: Screen | None
+) -> _Answering:
     reply_id = earlier = None
     if request.thread:
         actor.require_writable()
@@ -289,34 +315,32 @@ def _prepare(actor: Actor, request: ContextRequest, request_id: str | None) -> _
             if earlier.withheld:
                 raise _access_changed()
             request = request.model_copy(update={"messages": []})
-    model, reason = chat_model(), "no_model"
-    budget = _budget(actor, request, model)
-    draft = None
-    rewrite = cache(partial(rewritten, model)) if model and not earlier else None
-    if model:
-        ceiling = min(model.max_sensitivity, Sensitivity.of(request.max_sensitivity or "restricted"))
-        draft = draft_gather(
-            actor, request.model_copy(update={"max_sensitivity": label_of(ceiling)}), budget, rewrite
-        )
-        if draft.best_is_above_ceiling:
-            # The model would answer from the second-best source, and sound just as sure.
-            draft, model, reason = None, None, "above_ceiling"
-    draft = draft or draft_gather(actor, request, budget, rewrite)
-    return _Answering(draft, draft_serve(draft, action="answer"), model, reason, reply_id, earlier)
+    actor = actor_for_call(actor, request.assistant, request.thread)
+    router = Router(actor, request, Meter(actor), screen, is_repeat=earlier is not None)
+    if router.llms and not earlier:
+        router.meter.check_quotas()
+    routes = router.routes()
+    route = next(routes, None)
+    draft = route.draft if route else router.draft_to_quote()
+    served = draft_serve(draft, action="answer", llm=route.llm.name if route and not earlier else None)
+    reason = "above_ceiling" if router.llms and not route else "no_model"
+    return _Answering(router, routes, route, draft, served, reason, reply_id, earlier)
 
 
 def answer_stream(
-    *, actor: Actor, request: ContextRequest, request_id: str | None = None
+    *, actor: Actor, request: ContextRequest, request_id: str | None = None, screen: Screen | None = None
 ) -> Iterator[str | Answer]:
     """Pieces of text, and last the `Answer`. A bad request is refused by this call, before the first piece.
 
     Iterating raises a `ServiceError` if the model breaks off or access changes. Nothing is stored then.
     A repeat with the same `request_id` returns the answer that is on the thread.
     """
-    return _prepare(actor, request, request_id).events(streamed=True)
+    return _prepare(actor, request, request_id, screen).events(streamed=True)
 
 
-def answer_create(*, actor: Actor, request: ContextRequest, request_id: str | None = None) -> Answer:
-    *_, answer = _prepare(actor, request, request_id).events(streamed=False)
+def answer_create(
+    *, actor: Actor, request: ContextRequest, request_id: str | None = None, screen: Screen | None = None
+) -> Answer:
+    *_, answer = _prepare(actor, request, request_id, screen).events(streamed=False)
     assert isinstance(answer, Answer)
     return answer

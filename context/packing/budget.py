@@ -10,8 +10,9 @@ from pydantic import Field, field_validator, model_validator
 
 from accounts.actor import Actor
 from accounts.audit import audit_change
-from accounts.errors import Invalid, NotFound
+from accounts.errors import Conflict, Invalid, NotFound
 from accounts.inputs import Input
+from accounts.models import Assistant
 from context.models import BudgetProfile, PromptTemplate
 from context.prompts.checking import check_room
 from context.prompts.names import check_editable
@@ -131,6 +132,10 @@ def budget_resolve(
     return Budget(max_tokens, output_reserve, split.shares or profile.shares or DEFAULT_SHARES, caps)
 
 
+def budget_of(assistant: Assistant) -> str | Split | None:
+    return Split(**assistant.budget) if isinstance(assistant.budget, dict) else assistant.budget
+
+
 @prepared()
 def _stored() -> QuerySet[BudgetProfile]:
     return BudgetProfile.objects.filter(tenant=Parameter("tenant")).order_by("name")
@@ -180,5 +185,8 @@ def profile_delete(*, actor: Actor, name: str) -> None:
     """A built-in profile goes back to how it came."""
     check_editable(actor, name)
     profile_get(actor=actor, name=name)
+    for assistant in Assistant.objects.filter(tenant=actor.tenant_id):
+        if assistant.budget == name and name not in BUILT_IN_PROFILES:
+            raise Conflict(f"The assistant {assistant.name} uses this profile.", code="in_use")
     BudgetProfile.objects.filter(tenant=actor.tenant_id, name=name).delete()
     audit_change(actor=actor, action="budget_profile.delete", target=None, name=name)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
 from accounts.levels import Label, Sensitivity
+from accounts.usage import Meter
 from context.candidates import Block, Candidate, Dropped, Exchange, SummaryBlock
 from context.draft import Draft
 from context.packing.budget import Budget, Window
@@ -20,7 +21,7 @@ from context.stages.history import history
 from context.stages.tool_results import tool_results
 from inference.chat import ChatModel
 from inference.tokens import count_chat
-from memory.llm import chat_model
+from memory.llm import llms_for, side_model
 from memory.summaries.summarising import Digest, lines_of, summarise
 from memory.threads.messages import ChatMessages
 
@@ -68,9 +69,13 @@ def _draft(actor: Actor, request: CompressRequest) -> Draft:
 
 
 def _model_for(actor: Actor, request: CompressRequest) -> ChatModel | None:
-    model = chat_model()
+    meter = Meter(actor)
+    model = side_model(meter, llms_for(actor))
     level = Sensitivity.of(request.sensitivity) if request.sensitivity else actor.clearance
-    return model if model and level <= model.max_sensitivity else None
+    if model is None or level > model.max_sensitivity:
+        return None
+    meter.check_quotas()
+    return model
 
 
 def _summarise_the_rest(

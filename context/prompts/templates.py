@@ -13,7 +13,7 @@ from accounts.audit import audit_change
 from accounts.errors import Conflict, NotFound
 from accounts.inputs import Input
 from accounts.levels import Capability
-from accounts.models import Tenant
+from accounts.models import Assistant, Tenant
 from context.models import IntentRule, PromptTemplate
 from context.packing.budget import DEFAULT_PROFILE, profile_get
 from context.prompts.checking import check_room, template_check
@@ -96,7 +96,8 @@ def template_versions(*, actor: Actor, name: str) -> list[TemplateVersion]:
 
 def _in_use(actor: Actor) -> set[str]:
     intents = IntentRule.objects.filter(tenant=actor.tenant_id)
-    return {intent.definition["template"] for intent in intents}
+    assistants = Assistant.objects.filter(tenant=actor.tenant_id).values_list("template", flat=True)
+    return {*assistants, *(intent.definition["template"] for intent in intents)}
 
 
 def template_try(actor: Actor, body: str, *, stands_alone: bool = True) -> None:
@@ -124,9 +125,16 @@ def template_save(*, actor: Actor, name: str, data: TemplateInput) -> TemplateVe
 def template_delete(*, actor: Actor, name: str) -> None:
     """All of its versions. A built-in template goes back to how it came."""
     template_versions(actor=actor, name=name)
+
+    def is_lost(reference: str) -> bool:
+        used, pinned, _ = reference.partition("@")
+        return used == name and (bool(pinned) or name not in BUILT_IN_TEMPLATES)
+
     for intent in IntentRule.objects.filter(tenant=actor.tenant_id):
-        used, pinned, _ = intent.definition["template"].partition("@")
-        if used == name and (pinned or name not in BUILT_IN_TEMPLATES):
+        if is_lost(intent.definition["template"]):
             raise Conflict(f"The intent {intent.name} uses this template.", code="in_use")
+    for assistant in Assistant.objects.filter(tenant=actor.tenant_id):
+        if is_lost(assistant.template):
+            raise Conflict(f"The assistant {assistant.name} uses this template.", code="in_use")
     _rows(actor).filter(name=name).delete()
     audit_change(actor=actor, action="template.delete", target=None, name=name)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from accounts.errors import Invalid
 from context.candidates import Block, Candidate, Tools
 from context.draft import Draft
 from context.prompts.sandbox import Named, render
@@ -36,6 +37,10 @@ def _variables(draft: Draft) -> dict[str, Any]:
 
 
 def _template(draft: Draft) -> TemplateVersion | None:
+    if (assistant := draft.actor.assistant) and assistant.template:
+        if draft.request.template not in (None, assistant.template):
+            raise Invalid(f"template: the assistant {assistant.name} has its own.")
+        return template_resolve(draft.actor, assistant.template)
     if draft.request.template:
         return template_resolve(draft.actor, draft.request.template)
     if draft.request.system is not None:
@@ -50,7 +55,8 @@ def _template(draft: Draft) -> TemplateVersion | None:
 
 def instructions(draft: Draft) -> Draft:
     request, template = draft.request, _template(draft)
-    parts = [render(template.body, _variables(draft)) if template else None, request.system, DATA_RULE]
+    own = draft.actor.assistant and draft.actor.assistant.instructions
+    parts = [render(template.body, _variables(draft)) if template else None, own, request.system, DATA_RULE]
     candidates: list[Candidate] = [
         Block(section=INSTRUCTIONS, text="\n".join(filter(None, parts)), trusted=True, required=True)
     ]

@@ -1,4 +1,4 @@
-"""Recognising an answer that quoted text above the model's ceiling, when a caller sends it back as history.
+"""Recognising an answer that was made from text above some model's ceiling, when a caller sends it back as history.
 
 Such a caller names no thread, and may cut the answer or renumber its citations. So each line is known by a digest.
 """
@@ -19,14 +19,17 @@ def _digests(actor: Actor, text: str) -> set[int]:
     return {int.from_bytes(digest, signed=True) for digest in digests}
 
 
-def keep_from_model(actor: Actor, answer: str) -> None:
-    rows = [KeptLine(owner_id=actor.user_id, digest=digest) for digest in _digests(actor, answer)]
+def keep_from_models(actor: Actor, answer: str, level: int) -> None:
+    """From those whose ceiling is below the level."""
+    rows = [KeptLine(owner_id=actor.user_id, digest=n, sensitivity=level) for n in _digests(actor, answer)]
     KeptLine.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def kept_from_model(actor: Actor, answers: Sequence[str]) -> set[str]:
-    """Those of these answers that hold such a line."""
+def kept_levels(actor: Actor, answers: Sequence[str]) -> dict[str, int]:
+    """Those of these answers that hold such a line, each with the highest level among its lines."""
     if not answers:
-        return set()
-    kept = set(KeptLine.objects.filter(owner=actor.user_id).values_list("digest", flat=True))
-    return {answer for answer in answers if kept and not kept.isdisjoint(_digests(actor, answer))}
+        return {}
+    rows = KeptLine.objects.filter(owner=actor.user_id).order_by("sensitivity")
+    kept = dict(rows.values_list("digest", "sensitivity"))
+    found = {answer: _digests(actor, answer) & kept.keys() for answer in answers if kept}
+    return {answer: max(kept[digest] for digest in digests) for answer, digests in found.items() if digests}

@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from accounts.actor import Actor
+from accounts.actor import Actor, actor_with_assistant, assistant_for
 from accounts.audit import audit_change
 from accounts.errors import Conflict, Forbidden, NotFound
 from accounts.idempotency import record_created
@@ -35,6 +35,7 @@ TITLE_CHARACTERS = 60
 
 
 class ThreadInput(Input):
+    assistant: Reference | None = Field(None, description="For the calls on it that name none.")
     project: Reference | None = None
     title: Name | None = None
     verbatim: bool = Field(False, description="Never summarise: old turns are only retrieved.")
@@ -102,10 +103,13 @@ def schedule_upkeep(thread_id: UUID, after: timedelta | None = None) -> None:
 
 def thread_create(*, actor: Actor, data: ThreadInput) -> Thread:
     require_private_access(actor)
+    assistant = actor_with_assistant(actor, data.assistant).assistant
     return Thread.objects.create(
         tenant_id=actor.tenant_id,
         owner_id=actor.user_id,
         agent_id=actor.agent_id,
+        assistant_id=assistant and assistant.id,
+        key_id=actor.key_id,
         project=access_project(actor, data.project) if data.project else None,
         title=mask(data.title or "")[:254],
         title_is_final=bool(data.title),
@@ -127,6 +131,23 @@ def thread_get(*, actor: Actor, thread_id: UUID | str) -> Thread:
     if found := _readable_threads(actor).rows([as_uuid(thread_id)]):
         return found[0]
     raise NotFound("thread")
+
+
+def actor_in_thread(actor: Actor, assistant: str | None, thread: Thread | None) -> Actor:
+    """Through the assistant that is named, or else the key's, or else the thread's while they may use that."""
+    if assistant or actor.assistant or not (thread and thread.assistant_id):
+        return actor_with_assistant(actor, assistant)
+    return (
+        actor_with_assistant(actor, thread.assistant_id)
+        if assistant_for(actor, thread.assistant_id)
+        else actor
+    )
+
+
+def actor_for_call(actor: Actor, assistant: str | None, thread_id: UUID | None) -> Actor:
+    return actor_in_thread(
+        actor, assistant, thread_get(actor=actor, thread_id=thread_id) if thread_id else None
+    )
 
 
 def _for_change(actor: Actor, thread_id: UUID | str) -> Thread:

@@ -2,13 +2,15 @@
 
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Sum
 
-from accounts.actor import Actor, actor_for_user
+from accounts.actor import Actor, actor_for_user, may_use
+from accounts.models import Assistant
 from inference.chat import ChatModel, ChatUnavailable
 from knowledge.retrieval.search import tenant_embedder
 from memory.derived.sources import as_json, from_json, unreadable
@@ -136,9 +138,13 @@ def _digest(thread: Thread, owner: Actor, model: ChatModel | None) -> None:
 
 def thread_upkeep(thread: Thread) -> None:
     embed_messages(thread)
-    owner, model = actor_for_user(thread.owner), background_model()
+    owner = actor_for_user(thread.owner)
     if not owner.is_active:
         return
+    assistant = Assistant.objects.filter(id=thread.assistant_id).first()
+    is_orphan = thread.assistant_id and not (assistant and may_use(owner, assistant))
+    # Such a thread was never meant for the default models.
+    model = None if is_orphan else background_model(replace(owner, assistant=assistant, key_id=thread.key_id))
     if model is None:
         _digest(thread, owner, None)
     elif _asking_model.acquire(blocking=False):

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from inference.runtime import ModelUnavailable
 from jobs.registry import Payload, RetryLater, handler, periodic
+from knowgate.insights import running, runs
 from knowgate.operations import erasure, remasking
 from knowgate.operations.chain import seal_all
 from knowgate.operations.journal.writing import journal_catch_up
@@ -14,6 +15,16 @@ from knowledge.index.protocols import EngineUnavailable
 
 periodic("operations.seal_audit", every=timedelta(minutes=1))(seal_all)
 periodic("operations.journal", every=timedelta(minutes=1))(journal_catch_up)
+periodic("insights.nightly_runs", every=timedelta(minutes=15))(running.nightly_runs_queue)
+
+
+@handler(
+    runs.RUN_JOB,
+    max_attempts=2,
+    on_give_up=lambda payload: running.run_fail(payload["run"], "The server's log has the cause."),
+)
+def run_test_questions(payload: Payload) -> None:
+    running.run_perform(payload["run"])
 
 
 @periodic("operations.retention", every=timedelta(hours=1))

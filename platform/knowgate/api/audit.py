@@ -8,6 +8,7 @@ from rest_framework.decorators import action
 
 from accounts.audit import AuditEntry, AuditFilters, audit_list
 from accounts.inputs import Input
+from accounts.readers import How, Reader, ReadersQuery, document_readers, servings_of
 from knowgate.api.base import Resource, operation
 from knowgate.api.hooks import Request
 from knowgate.api.paging import OldestFirst, Page, Paging
@@ -16,6 +17,12 @@ from knowgate.operations import chain
 
 class AuditQuery(AuditFilters, Paging):
     pass
+
+
+class ServedOut(BaseModel):
+    document: UUID
+    version: int | None = Field(description="Null where the row does not say.")
+    how: How
 
 
 class AuditOut(BaseModel):
@@ -30,6 +37,9 @@ class AuditOut(BaseModel):
     key: UUID | None
     target: UUID | None
     documents: list[UUID] = Field(description="Those that were served or changed.")
+    served: list[ServedOut] = Field(description="For a read: each version, and in what way.")
+    assistant: str | None
+    llm: str | None = Field(description="The model that was sent the text.")
     query: str | None
     detail: dict[str, Any]
 
@@ -46,6 +56,9 @@ def _audit_out(entry: AuditEntry) -> AuditOut:
         key=event.key_id,
         target=event.target_id,
         documents=event.documents,
+        served=[ServedOut(**serving._asdict()) for serving in servings_of(event)],
+        assistant=event.detail.get("assistant"),
+        llm=event.detail.get("llm"),
         query=entry.query,
         detail=event.detail,
     )
@@ -79,6 +92,12 @@ class Audit(Resource):
     def list(self, request: Request, query: AuditQuery) -> Page[AuditOut]:
         """Who changed what, and who was served which documents through which key. Newest first."""
         return self.paginate(partial(audit_list, actor=request.actor, filters=query), _audit_out)
+
+    @action(detail=False)
+    @operation("list_readers", "manage")
+    def readers(self, request: Request, query: ReadersQuery) -> Page[Reader]:
+        """Who was served a document in a period, one row for each person. It may have been deleted since."""
+        return self.page(document_readers(actor=request.actor, query=query))
 
     @action(detail=False, url_path="chain")
     @operation("check_audit_chain", "manage")

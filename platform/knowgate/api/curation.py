@@ -8,7 +8,7 @@ from accounts.inputs import Input
 from knowgate.api.base import Resource, operation
 from knowgate.api.hooks import Request
 from knowgate.api.paging import MAX_PAGE_SIZE, Page, Paging
-from knowgate.insights import checking, question_set
+from knowgate.insights import checking, question_set, runs
 from knowgate.insights.figures import MissedQuestion, missed_questions
 from knowgate.insights.question_set import QuestionView, question_views
 from knowgate.insights.remedies import Remedy, remedy_apply
@@ -63,14 +63,37 @@ class TestQuestions(Resource):
             headers={"Content-Disposition": 'attachment; filename="questions.jsonl"'},
         )
 
-    @action(["post"], detail=False)
-    @operation("run_test_questions", "write")
-    def run(self, request: Request, body: checking.RunRequest) -> checking.Run:
-        """Asks them through search, context and answer, and scores where each one's quote appears."""
-        return checking.questions_run(actor=request.actor, request=body)
-
     @action(["post"], detail=True)
     @operation("check_test_question", "write")
     def check(self, request: Request, question_id: UUID) -> checking.Check:
         """Whether it is answered now, and how."""
         return checking.question_check(actor=request.actor, question_id=question_id)
+
+
+class TestRuns(Resource):
+    tag = "Curation"
+    lookup_url_kwarg = "run_id"
+
+    @operation("list_test_runs", "manage")
+    def list(self, request: Request, query: Paging) -> Page[runs.RunView]:
+        return self.page(runs.run_views(self.paginate_queryset(runs.run_list(actor=request.actor))))
+
+    @operation("read_test_run", "manage")
+    def retrieve(self, request: Request, run_id: UUID) -> runs.RunDetail:
+        return runs.run_get(actor=request.actor, run_id=run_id)
+
+    @operation("start_test_run", "manage", status=202, replay=retrieve)
+    def create(self, request: Request, body: runs.NewRun) -> runs.RunView:
+        """Asks the test set through search, context and answer, and scores where each one's quote appears."""
+        return runs.run_views([runs.run_start(actor=request.actor, data=body)])[0]
+
+    @action(detail=False, url_path="plan")
+    @operation("read_test_plan", "manage")
+    def read_plan(self, request: Request) -> runs.PlanView:
+        return runs.plan_get(actor=request.actor)
+
+    @read_plan.mapping.patch
+    @operation("update_test_plan", "manage")
+    def update_plan(self, request: Request, body: runs.PlanChanges) -> runs.PlanView:
+        """The nightly runs are then made in the caller's name."""
+        return runs.plan_update(actor=request.actor, changes=body)

@@ -9,6 +9,7 @@ from knowgate.insights.feedback import FeedbackView, feedback_views
 
 class FeedbackQuery(Paging):
     resolved: bool | None = None
+    helpful: bool | None = None
 
 
 class Feedback(Resource):
@@ -20,13 +21,15 @@ class Feedback(Resource):
 
     @operation("create_feedback", "ask", status=201, replay=_sent)
     def create(self, request: Request, body: feedback.NewFeedback) -> FeedbackView:
-        """Tells the admins that an answer or a search was wrong. They see the question, never the answer."""
+        """Tells the admins whether an answer or a search helped. They see the question, never the answer."""
         return feedback_views(request.actor, [feedback.feedback_create(actor=request.actor, data=body)])[0]
 
     @operation("list_feedback", "manage")
     def list(self, request: Request, query: FeedbackQuery) -> Page[FeedbackView]:
         """For admins."""
-        rows = self.paginate_queryset(feedback.feedback_list(actor=request.actor, resolved=query.resolved))
+        rows = self.paginate_queryset(
+            feedback.feedback_list(actor=request.actor, resolved=query.resolved, helpful=query.helpful)
+        )
         return self.page(feedback_views(request.actor, rows))
 
     @operation("update_feedback", "manage")

@@ -12,12 +12,13 @@ from knowledge.retrieval import settings
 from knowledge.retrieval.evaluation import Question, Scores, evaluate
 from knowledge.retrieval.outputs import SearchView, search_view
 from knowledge.retrieval.search import SearchRequest, search
-from memory.threads.transcripts import thread_record_versions
+from memory.threads.transcripts import actor_for_call, thread_record_versions
 
 MAX_QUESTIONS = 200
 
 
 class SearchBody(SearchRequest):
+    assistant: Reference | None = Field(None, description="Only its collections.")
     thread: UUID | None = Field(
         None, description="Later replies in this thread then depend on what was served."
     )
@@ -35,7 +36,7 @@ class Search(Resource):
 
     @operation("search_passages", "ask", returns=SearchView)
     def create(self, request: Request, body: SearchBody) -> HttpResponse:
-        response = search(actor=request.actor, request=body)
+        response = search(actor=actor_for_call(request.actor, body.assistant, body.thread), request=body)
         if body.thread:
             served = [(found.served.document.id, found.served.document.version) for found in response.results]
             thread_record_versions(actor=request.actor, thread_id=body.thread, versions=served)

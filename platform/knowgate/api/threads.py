@@ -20,6 +20,7 @@ class ThreadOut(BaseModel):
     id: UUID
     title: str
     project: UUID | None
+    assistant: UUID | None
     agent: UUID | None = Field(description="The agent through which it was made.")
     verbatim: bool
     remember: bool
@@ -59,8 +60,11 @@ class Cut(Input):
 
 
 def _thread_out(thread: Thread) -> ThreadOut:
-    plain = {name: getattr(thread, name) for name in ThreadOut.model_fields.keys() - {"project", "agent"}}
-    return ThreadOut(project=thread.project_id, agent=thread.agent_id, **plain)
+    plain = {
+        name: getattr(thread, name)
+        for name in ThreadOut.model_fields.keys() - {"project", "agent", "assistant"}
+    }
+    return ThreadOut(project=thread.project_id, agent=thread.agent_id, assistant=thread.assistant_id, **plain)
 
 
 def _detail(actor: Actor, thread: Thread) -> ThreadDetail:

@@ -6,6 +6,7 @@ from rest_framework.routers import SimpleRouter
 
 from knowgate.api import (
     access,
+    assistants,
     audit,
     collections,
     connections,
@@ -28,6 +29,7 @@ from knowgate.api import (
     search,
     sources,
     threads,
+    usage,
 )
 from knowgate.api.schema import schema_document
 
@@ -66,9 +68,13 @@ for prefix, view_set in [
     ("templates", prompts.Templates),
     ("intents", prompts.Intents),
     ("budget-profiles", prompts.BudgetProfiles),
+    ("assistants", assistants.Assistants),
+    ("llms", assistants.Llms),
+    ("usage", usage.Usage),
     ("feedback", feedback.Feedback),
     ("unanswered-questions", curation.UnansweredQuestions),
     ("test-questions", curation.TestQuestions),
+    ("test-runs", curation.TestRuns),
     ("audit", audit.Audit),
     ("", privacy.Privacy),
 ]:

@@ -26,6 +26,8 @@ FIGURES = {
     "right_when_high": "Right among those",
     "unanswerable_not_high": "Plausible but unanswerable, and not high",
 }
+# Those that are better when false.
+BAD_MARKS = {"answerable_refused"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Outcome:
     confidence: str
     # By the names in FIGURES, for those that the question counts towards.
     marks: dict[str, bool]
+    llm: str | None = None
 
 
 def _unrelated(questions: Sequence[EverydayQuestion], index: int) -> str | None:
@@ -65,13 +68,17 @@ def _outcome(actor: Actor, question: EverydayQuestion, unrelated: str | None, re
         return any(question.is_answered_by(citation.text) for citation in context.citations)
 
     answer = answer_create(actor=actor, request=request())
-    _checked(answer.degraded)
+    # A model that another has stood in for is no reason to stop.
+    _checked([part for part in answer.degraded if part != "llm" or not answer.llm])
     refused, high = answer.mode == "nothing_found", answer.confidence == "high"
     if question.kind == OFF_TOPIC:
         return Outcome(question, answer.confidence, {"off_topic_refused": refused})
     if question.kind == UNANSWERABLE:
         return Outcome(question, answer.confidence, {"unanswerable_not_high": not high})
     right = question.is_answered_by(answer.answer[:ANSWER_CHARACTERS])
+    if answer.mode == "generated":
+        # A model uses its own words, so what it cites counts.
+        right = right or any(question.is_answered_by(citation.text) for citation in answer.citations)
     marks = {"context": is_in_context(), "answer": right}
     marks |= {"answerable_refused": refused, "answerable_high": high}
     if high:
@@ -82,7 +89,7 @@ def _outcome(actor: Actor, question: EverydayQuestion, unrelated: str | None, re
         found = search(actor=actor, request=SearchRequest(query=question.question, top_k=TOP, rerank=rerank))
         _checked(found.degraded)
         marks["search_top_5"] = any(question.is_answered_by(hit.served.text) for hit in found.results)
-    return Outcome(question, answer.confidence, marks)
+    return Outcome(question, answer.confidence, marks, answer.llm)
 
 
 def ask_all(

@@ -1,4 +1,4 @@
-"""Reports that an answer or a search was wrong. Readers send them, and admins work through them."""
+"""Whether an answer or a search helped. Readers say so, and admins work through what did not."""
 
 import re
 from collections.abc import Sequence
@@ -14,8 +14,10 @@ from pydantic import BaseModel, Field, StringConstraints, model_validator
 from accounts.actor import Actor
 from accounts.audit import audit_change
 from accounts.errors import NotFound
-from accounts.inputs import Input
+from accounts.inputs import Input, Reference
 from accounts.levels import Capability
+from accounts.models import Assistant
+from accounts.usage import Meter
 from context.answers.citing import thread_citations
 from knowgate.insights.models import Feedback
 from knowledge.documents.outputs import document_titles
@@ -25,7 +27,7 @@ from knowledge.sensitivity.masking import mask
 from memory.derived.sources import Source, as_json, from_json, unreadable
 from memory.models import Message, SourceKind, Thread
 from memory.provenance import Provenance
-from memory.threads.transcripts import require_private_access
+from memory.threads.transcripts import actor_in_thread, require_private_access
 
 MAX_COMMENT_CHARACTERS = 2000
 MAX_DOCUMENTS = 100
@@ -35,6 +37,8 @@ class NewFeedback(Input):
     message: UUID | None = Field(None, description="An answer in one of the caller's threads.")
     query: Query | None = Field(None, description="Or else the question that was asked.")
     documents: list[UUID] = Field([], max_length=MAX_DOCUMENTS, description="With `query`: what came back.")
+    helpful: bool = Field(False, description="True is praise, which is counted and waits for nobody.")
+    assistant: Reference | None = Field(None, description="Without it, the key's or the thread's.")
     comment: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_COMMENT_CHARACTERS)] = ""
 
     @model_validator(mode="after")
@@ -56,6 +60,8 @@ class ReportedDocument(BaseModel):
 class FeedbackView(BaseModel):
     id: UUID
     user: str
+    helpful: bool
+    assistant: str | None
     withheld: bool = Field(description="The caller may not read all that it is about, so it has no text.")
     question: str | None
     comment: str | None
@@ -67,6 +73,8 @@ class FeedbackView(BaseModel):
 @transaction.atomic
 def feedback_create(*, actor: Actor, data: NewFeedback) -> Feedback:
     require_private_access(actor)
+    thread = Thread.objects.readable_by(actor).filter(messages=data.message).first() if data.message else None
+    through = actor_in_thread(actor, data.assistant, thread)
     if data.message:
         question, documents, sources = _about_answer(actor, data.message)
     else:
@@ -81,10 +89,14 @@ def feedback_create(*, actor: Actor, data: NewFeedback) -> Feedback:
         user_id=actor.user_id,
         question=mask(question)[:MAX_QUERY_CHARACTERS],
         comment=mask(data.comment),
+        helpful=data.helpful,
+        assistant=through.assistant,
+        resolved_at=timezone.now() if data.helpful else None,
         documents=list(dict.fromkeys(map(str, documents))),
         sources=as_json(sources),
     )
-    audit_change(actor=actor, action="feedback.create", target=feedback.id)
+    audit_change(actor=actor, action="feedback.create", target=feedback.id, helpful=data.helpful)
+    Meter(through).count(helpful=int(data.helpful), unhelpful=int(not data.helpful))
     return feedback
 
 
@@ -115,10 +127,13 @@ def feedback_sent(actor: Actor, feedback_id: UUID) -> Feedback:
     return feedback
 
 
-def feedback_list(*, actor: Actor, resolved: bool | None = None) -> QuerySet[Feedback]:
+def feedback_list(
+    *, actor: Actor, resolved: bool | None = None, helpful: bool | None = None
+) -> QuerySet[Feedback]:
     """Show these only through `feedback_views`."""
     actor.require(Capability.ADMIN)
     rows = Feedback.objects.filter(tenant=actor.tenant_id).select_related("user")
+    rows = rows if helpful is None else rows.filter(helpful=helpful)
     return rows if resolved is None else rows.filter(resolved_at__isnull=not resolved)
 
 
@@ -139,12 +154,16 @@ def feedback_views(actor: Actor, rows: Sequence[Feedback]) -> list[FeedbackView]
     hidden = unreadable(actor, set[Source]().union(*sources.values()))
     titles = document_titles(actor, {UUID(document) for row in rows for document in row.documents})
 
+    assistants = Assistant.objects.in_bulk({row.assistant_id for row in rows} - {None})
+
     def view(row: Feedback) -> FeedbackView:
         withheld = not hidden.isdisjoint(sources[row.id])
         documents = [document for document in map(UUID, row.documents) if document in titles]
         return FeedbackView(
             id=row.id,
             user=row.user.username,
+            helpful=row.helpful,
+            assistant=row.assistant_id and assistants[row.assistant_id].name,
             withheld=withheld,
             question=None if withheld else row.question,
             comment=None if withheld else row.comment,

@@ -14,7 +14,7 @@ from django.utils import timezone
 from accounts.actor import Actor
 from accounts.administration import administering, keeping_an_admin
 from accounts.audit import audit_change, audit_system_change
-from accounts.models import ApiKey, IdentityProvider, KeyUse, QueryText, Tenant, User
+from accounts.models import ApiKey, IdentityProvider, KeyUse, QueryText, Tenant, UsageDay, User
 from accounts.users import user_get
 from jobs.queue import enqueue
 from knowgate.insights.forgetting import questions_forget
@@ -111,6 +111,7 @@ def tenant_erasure_finish(tenant_id: UUID) -> None:
         delete_in_batches(model.objects.filter(tenant=tenant_id))
     delete_in_batches(QueryText.objects.filter(tenant_id=tenant_id))
     delete_in_batches(KeyUse.objects.filter(tenant_id=tenant_id))
+    delete_in_batches(UsageDay.objects.filter(tenant_id=tenant_id))
     for chain in chains_of(tenant_id):
         delete_in_batches(chain.events)
         delete_in_batches(chain.seals)

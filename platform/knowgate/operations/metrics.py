@@ -1,17 +1,19 @@
 """/metrics, for Prometheus. No series names a tenant, a user or a document."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
 from django.db import DatabaseError
-from django.db.models import Count, Min
+from django.db.models import Count, Min, Sum
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
-from accounts.models import ChangeEvent, ReadEvent
+from accounts.models import ChangeEvent, ReadEvent, UsageDay
+from accounts.usage import COST_UNIT
 from jobs.models import Job
 from jobs.timing import prometheus
 from knowgate.http.problems import problem
@@ -32,7 +34,7 @@ class _Everything:
             family.documentation = _HELP.get(family.name, "")
             yield family
         try:
-            backlog, is_up = list(_backlog()), True
+            backlog, is_up = [*_backlog(), *_usage()], True
         except DatabaseError:
             backlog, is_up = [], False
         yield from backlog
@@ -67,6 +69,30 @@ def _backlog() -> Iterator[Any]:
         "Audit rows that the hash chain does not cover yet.",
         value=sum(log.objects.filter(seal=None).count() for log in (ChangeEvent, ReadEvent)),
     )
+
+
+def _usage() -> Iterator[Any]:
+    from prometheus_client.core import CounterMetricFamily
+
+    labels = ["by", "id", "name"]
+    answers = CounterMetricFamily("knowgate_answers", "Answers given.", labels=labels)
+    tokens = CounterMetricFamily(
+        "knowgate_llm_tokens", "Tokens used by language models.", labels=[*labels, "side"]
+    )
+    cost = CounterMetricFamily("knowgate_llm_cost", "Their cost, in the prices' currency.", labels=labels)
+    columns = ("requests", "prompt_tokens", "completion_tokens", "cost")
+    sums = UsageDay.objects.values_list("kind", "subject", "name").annotate(*map(Sum, columns))
+    totals: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for kind, subject, name, *counts in sums:
+        # A key's name may be its person's.
+        series = ("all", "", "") if kind == "day" else (kind, str(subject), "" if kind == "key" else name)
+        totals[series].update(dict(zip(columns, counts, strict=True)))
+    for series, total in totals.items():
+        answers.add_metric(series, total["requests"])
+        cost.add_metric(series, total["cost"] / COST_UNIT)
+        for side in ("prompt", "completion"):
+            tokens.add_metric([*series, side], total[f"{side}_tokens"])
+    yield from (answers, tokens, cost)
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

@@ -10,7 +10,7 @@ from uuid import uuid4
 import pytest
 from django.urls import URLResolver, get_resolver, resolve
 
-from knowgate.adapters.mcp.tools import TOOLS
+from knowgate.adapters.mcp.protocol import TOOLS
 from tests.context.fake_llm import serving
 from tests.operations.logs import logged
 from tests.trust.leaks.scene import BODY, QUERY, TITLE, Scene

@@ -9,7 +9,6 @@ from uuid import uuid4
 from accounts.errors import ServiceError
 from context.answers.answering import Answer
 from context.result import Citation
-from inference.tokens import count_tokens
 from knowgate.adapters.chat.sources import Renumbering, source_line, source_list
 from knowgate.adapters.endpoints import explained
 
@@ -35,13 +34,9 @@ def _annotation(citation: Citation, content: str) -> dict[str, Any]:
     }
 
 
-def _usage(answer: Answer, content: str) -> dict[str, int]:
-    written = count_tokens(content)
-    return {
-        "prompt_tokens": answer.tokens,
-        "completion_tokens": written,
-        "total_tokens": answer.tokens + written,
-    }
+def _usage(answer: Answer) -> dict[str, int]:
+    counts = answer.usage.model_dump(include={"prompt_tokens", "completion_tokens"})
+    return counts | {"total_tokens": sum(counts.values())}
 
 
 def _event(data: dict[str, Any]) -> str:
@@ -75,7 +70,7 @@ class Reply:
         return self._heading | {
             "object": "chat.completion",
             "choices": [{"index": 0, "message": message, "finish_reason": answer.finish_reason}],
-            "usage": _usage(answer, self._content),
+            "usage": _usage(answer),
         }
 
     def _chunk(self, **fields: Any) -> str:
@@ -92,7 +87,7 @@ class Reply:
                     yield self._delta(self._ending(piece))
                     yield self._delta({}, piece.finish_reason)
                     if with_usage:
-                        yield self._chunk(choices=[], usage=_usage(piece, self._content))
+                        yield self._chunk(choices=[], usage=_usage(piece))
                 elif text := self._numbering.feed(piece):
                     yield self._delta({"content": self._written(text)})
         except Exception as error:

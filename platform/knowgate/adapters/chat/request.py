@@ -1,22 +1,25 @@
 """From a chat completion request to the context pipeline's."""
 
+from collections.abc import Collection
+from functools import cache, partial
 from itertools import takewhile
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from accounts.actor import Actor
-from accounts.errors import Invalid, ServiceError
-from context.packing.budget import budget_resolve
+from accounts.actor import Actor, actor_with_assistant
+from accounts.errors import Invalid, NotFound, ServiceError
+from context.answers.routing import Screen
+from context.assistants import PLAIN_NAME
+from context.pipeline import budget_for
 from context.prompts.templates import DEFAULT_TEMPLATE
 from context.request import ContextRequest
 from knowgate.adapters.chat.history import closed_answers
 from knowgate.adapters.chat.sources import without_citations
 from knowgate.adapters.endpoints import LenientInput
-from memory.llm import chat_model
+from memory.llm import llms_for
 from memory.threads.messages import MAX_BATCH_CHARACTERS, MAX_MESSAGES, WITHHELD
 
-MODEL = "knowgate"
 _NOT_TEXT = "[attachment left out]"
 
 
@@ -24,12 +27,19 @@ class UnknownModel(ServiceError):
     status = 404
     code = "model_not_found"
 
+    def __init__(self) -> None:
+        super().__init__(
+            f"The model is `{PLAIN_NAME}` or an assistant's name. Add `:PROJECT` to work in a project."
+        )
 
-def project_of(model: str) -> str | None:
-    name, _, project = model.partition(":")
-    if name != MODEL:
-        raise UnknownModel(f"The model is `{MODEL}`, or `{MODEL}:PROJECT` to work in a project.")
-    return project or None
+
+def actor_for_model(actor: Actor, model: str) -> Actor:
+    """A model's name is an assistant's, and `:PROJECT` may follow it."""
+    name = model.partition(":")[0]
+    try:
+        return actor_with_assistant(actor, None if name == PLAIN_NAME else name)
+    except NotFound:
+        raise UnknownModel from None
 
 
 class _Part(LenientInput):
@@ -87,14 +97,22 @@ class ChatRequest(LenientInput):
     tool_choice: Any = None
 
 
-def _history(actor: Actor, messages: list[_Message]) -> list[dict[str, Any]]:
+def _leading(chat: ChatRequest) -> list[_Message]:
+    return list(takewhile(lambda message: message.role in ("system", "developer"), chat.messages))
+
+
+def screen_for(actor: Actor, chat: ChatRequest) -> Screen:
     """The front end keeps old answers and sends them back, so their sources are checked again here."""
-    answers = {place: message.text for place, message in enumerate(messages) if message.role == "assistant"}
-    closed = closed_answers(actor, answers)
+    messages = enumerate(chat.messages[len(_leading(chat)) :])
+    answers = {place: message.text for place, message in messages if message.role == "assistant"}
+    return cache(partial(closed_answers, actor, answers))
+
+
+def _history(messages: list[_Message], closed: Collection[int]) -> list[dict[str, Any]]:
     turns = []
     for place, message in enumerate(messages):
         turn = message.model_dump(exclude_none=True) | {"content": message.text}
-        if place in answers:
+        if message.role == "assistant":
             turn["content"] = WITHHELD if place in closed else without_citations(message.text)
         turns.append(turn)
     return turns
@@ -102,28 +120,27 @@ def _history(actor: Actor, messages: list[_Message]) -> list[dict[str, Any]]:
 
 def _output_reserve(actor: Actor, chat: ChatRequest) -> int | None:
     """Front ends ask for as much as a far larger model could write. Half is kept for the context."""
-    wanted, model = chat.max_completion_tokens or chat.max_tokens, chat_model()
-    if wanted is None or model is None:
+    wanted = chat.max_completion_tokens or chat.max_tokens
+    if wanted is None or not (windows := [llm.window for llm in llms_for(actor)]):
         return None
-    return min(wanted, max(min(budget_resolve(actor, None, None, 0).max_tokens, model.window) // 2, 1))
+    return min(wanted, max(min(budget_for(actor, ContextRequest()).max_tokens, *windows) // 2, 1))
 
 
-def context_request(actor: Actor, chat: ChatRequest) -> ContextRequest:
-    project = project_of(chat.model)
+def context_request(actor: Actor, chat: ChatRequest, screen: Screen) -> ContextRequest:
     if sum(len(message.text) for message in chat.messages) > MAX_BATCH_CHARACTERS:
         raise Invalid(f"messages: at most {MAX_BATCH_CHARACTERS:,} characters.")
     # An attachment earlier in the chat is only noted, or one would make the whole chat unusable.
     if any(part.text is None for part in chat.messages[-1].content):
         raise Invalid("Only text can be read here. Send the question without the image or file.")
-    leading = list(takewhile(lambda message: message.role in ("system", "developer"), chat.messages))
+    leading, has_template = _leading(chat), actor.assistant and actor.assistant.template
     system = "\n\n".join(message.text for message in leading).strip()
     tools = [] if chat.tool_choice == "none" else chat.tools or []
     return ContextRequest.model_validate(
         {
-            "messages": _history(actor, chat.messages[len(leading) :]),
-            "project": project,
+            "messages": _history(chat.messages[len(leading) :], screen(actor.clearance)),
+            "project": chat.model.partition(":")[2] or None,
             # The front end's instructions add to the admin's, and never replace them.
-            "template": DEFAULT_TEMPLATE if system else None,
+            "template": DEFAULT_TEMPLATE if system and not has_template else None,
             "system": system or None,
             "tools": [tool.model_dump() for tool in tools],
             "output_reserve": _output_reserve(actor, chat),

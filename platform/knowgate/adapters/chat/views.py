@@ -8,11 +8,18 @@ from django.http.response import HttpResponseBase
 
 from accounts.errors import ServiceError
 from context.answers.answering import Answer, answer_create, answer_stream
+from context.assistants import PLAIN_NAME, assistants_of_key, assistants_usable
 from knowgate.adapters.chat.identity import chat_actor
 from knowgate.adapters.chat.reply import Reply, error_body
-from knowgate.adapters.chat.request import MODEL, ChatRequest, context_request, project_of
+from knowgate.adapters.chat.request import (
+    ChatRequest,
+    UnknownModel,
+    actor_for_model,
+    context_request,
+    screen_for,
+)
 from knowgate.adapters.endpoints import json_response, read_body
-from knowgate.http.authentication import identify
+from knowgate.http.authentication import identify, person_named
 
 TASK_HEADER = "X-Knowgate-Task"
 # Open WebUI reads a title, tags or follow-ups from a JSON object, and has a default for each.
@@ -27,15 +34,24 @@ def _model(name: str) -> dict[str, Any]:
     return {"id": name, "object": "model", "created": 0, "owned_by": "knowgate"}
 
 
+def _names(request: HttpRequest) -> list[str]:
+    caller, person = identify(request), person_named(request)
+    # Front ends fetch the list for nobody, and share it among their users.
+    if caller.key and caller.delegates and not person:
+        assistants = assistants_of_key(caller.key)
+    else:
+        assistants = assistants_usable(actor=caller.acting_for(person if caller.delegates else None))
+    is_tied = caller.key and caller.key.assistant_id
+    return [*([] if is_tied else [PLAIN_NAME]), *(assistant.name for assistant in assistants)]
+
+
 def list_models(request: HttpRequest) -> HttpResponse:
-    """The same for everyone, because front ends fetch it with no person and share it among their users."""
-    identify(request)
-    return json_response({"object": "list", "data": [_model(MODEL)]})
+    return json_response({"object": "list", "data": [_model(name) for name in _names(request)]})
 
 
 def read_model(request: HttpRequest, name: str) -> HttpResponse:
-    identify(request)
-    project_of(name)
+    if name.partition(":")[0].casefold() not in {PLAIN_NAME, *map(str.casefold, _names(request))}:
+        raise UnknownModel
     return json_response(_model(name))
 
 
@@ -46,16 +62,21 @@ def _is_housekeeping(request: HttpRequest) -> bool:
 
 
 def complete(request: HttpRequest) -> HttpResponseBase:
-    actor = chat_actor(request)
+    person = chat_actor(request)
     chat = read_body(request, ChatRequest)
-    reply = Reply(chat.model)
-    asked = None if _is_housekeeping(request) else context_request(actor, chat)
+    actor, reply = actor_for_model(person, chat.model), Reply(chat.model)
+    screen = screen_for(actor, chat)
+    asked = None if _is_housekeeping(request) else context_request(actor, chat, screen)
     if not chat.stream:
         return json_response(
-            reply.whole(answer_create(actor=actor, request=asked) if asked else _NO_SUGGESTIONS)
+            reply.whole(
+                answer_create(actor=actor, request=asked, screen=screen) if asked else _NO_SUGGESTIONS
+            )
         )
     pieces: Iterable[str | Answer] = (
-        answer_stream(actor=actor, request=asked) if asked else [_NO_SUGGESTIONS.answer, _NO_SUGGESTIONS]
+        answer_stream(actor=actor, request=asked, screen=screen)
+        if asked
+        else [_NO_SUGGESTIONS.answer, _NO_SUGGESTIONS]
     )
     events = reply.streamed(
         pieces, with_usage=bool(chat.stream_options and chat.stream_options.include_usage)

@@ -1,22 +1,21 @@
-"""The tools. Their descriptions are read by models."""
+"""The tools that find, read and remember. Their descriptions are read by models."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
-from inspect import cleandoc
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 from uuid import UUID
 
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, model_validator
 
 from accounts.actor import Actor
-from accounts.inputs import MAX_LIST_ITEMS, Input, Reference
+from accounts.inputs import MAX_LIST_ITEMS, EndTime, Input, Reference, StartTime
 from accounts.levels import Label
 from context.packing.budget import Window
 from context.pipeline import context_build
 from context.questions.followups import Asked
 from context.questions.searching import wording_in_conversation
 from context.request import ContextRequest
+from context.result import Citation
+from knowgate.adapters.mcp.registry import tool
 from knowledge.access.scope import SearchFilters
 from knowledge.documents.outputs import document_get
 from knowledge.documents.reading import document_text
@@ -26,38 +25,18 @@ from memory.longterm.memories import MemoryInput, MemoryText, MemoryType, memory
 from memory.longterm.recall import DEFAULT_MEMORY_FLOOR, RecallRequest, memory_search
 from memory.models import Memory
 from memory.threads.messages import MAX_CONTENT, ChatMessage, ChatMessages
-from memory.threads.transcripts import thread_record_versions
+from memory.threads.transcripts import actor_for_call, thread_record_versions
 
 FETCH_CHARACTERS = 40_000
 _MESSAGES: TypeAdapter[list[ChatMessage]] = TypeAdapter(ChatMessages)
+_ASSISTANT = "An assistant's name, from `list_assistants`. It has its own collections and instructions."
+_FILTERS = {"collections", "documents", "updated_after", "updated_before"}
 _CONFIDENCE = "With `low`, these are only the closest passages: say so. With `none`, nothing answers."
-
-
-@dataclass(frozen=True)
-class Tool:
-    run: Callable[[Actor, Any], BaseModel]
-    description: str
-    arguments: type[BaseModel]
-    result: type[BaseModel]
-    read_only: bool
-
-
-TOOLS: dict[str, Tool] = {}
-
-
-def _tool(*, read_only: bool) -> Callable[[Callable[..., BaseModel]], Callable[..., BaseModel]]:
-    def register(run: Callable[..., BaseModel]) -> Callable[..., BaseModel]:
-        types = get_type_hints(run)
-        description = " ".join(cleandoc(run.__doc__ or "").split())
-        TOOLS[run.__name__] = Tool(run, description, types["arguments"], types["return"], read_only)
-        return run
-
-    return register
 
 
 class _OnThread(Input):
     thread: UUID | None = Field(
-        None, description="A Knowgate thread's id. Leave it out unless you were given one."
+        None, description="A thread's id, from `start_thread`. Leave it out unless you have one."
     )
 
 
@@ -87,14 +66,21 @@ class _Asked(_OnThread):
         )
 
 
-class _Question(_Asked):
+class Question(_Asked):
+    assistant: Reference | None = Field(None, description=_ASSISTANT)
     collections: list[Reference] | None = Field(
         None, max_length=MAX_LIST_ITEMS, description="Only these collections, by name or id."
     )
     project: Reference | None = Field(None, description="A project's name or id, if the user named one.")
+    documents: list[UUID] | None = Field(None, max_length=MAX_LIST_ITEMS, description="Only these, by id.")
+    updated_after: StartTime | None = Field(None, description="Only text that was added from this date on.")
+    updated_before: EndTime | None = Field(None, description="Only text that was added up to this date.")
+
+    def filters(self, **more: Any) -> SearchFilters:
+        return SearchFilters(**{name: getattr(self, name) for name in _FILTERS}, **more)
 
 
-class SearchArguments(_Question):
+class SearchArguments(Question):
     top_k: int = Field(8, ge=1, le=100, description="The number of passages.")
 
 
@@ -103,6 +89,7 @@ class Found(BaseModel):
     title: str
     url: str
     source_url: str | None = Field(description="Where a synced document is at its source.")
+    updated_at: datetime
     text: str = Field(description="The passages that match, best first.")
     relevance: float = Field(description="From 0 to 1.")
     applies_to: list[str] = Field(description="The roles that it is meant for. Empty for everybody.")
@@ -118,11 +105,12 @@ class SearchResults(BaseModel):
     degraded: list[str] = Field(description="Search engines that did not answer.")
 
 
-@_tool(read_only=True)
+@tool(read_only=True)
 def search(actor: Actor, arguments: SearchArguments) -> SearchResults:
     """Search the company's documents that the user may read. Returns the best documents, each with its
     matching passages and a URL to cite. Pass an id to `fetch` for the whole text."""
-    filters = SearchFilters(collections=arguments.collections, project=arguments.project)
+    actor = actor_for_call(actor, arguments.assistant, arguments.thread)
+    filters = arguments.filters(project=arguments.project)
     asked = arguments.wording(actor)
     request = retrieval.SearchRequest(query=asked.own, top_k=arguments.top_k, filters=filters)
     response = retrieval.search(actor=actor, request=request, wordings=asked.wordings)
@@ -136,6 +124,7 @@ def search(actor: Actor, arguments: SearchArguments) -> SearchResults:
             title=document.title,
             url=document.url,
             source_url=document.source_url,
+            updated_at=document.updated_at,
             text=text,
             relevance=relevance,
             applies_to=document.applies_to,
@@ -167,7 +156,7 @@ class Fetched(BaseModel):
     next_offset: int | None = Field(description="Where the next part starts. Null at the end.")
 
 
-@_tool(read_only=True)
+@tool(read_only=True)
 def fetch(actor: Actor, arguments: FetchArguments) -> Fetched:
     """Read a document as Markdown. A long one comes in parts: call again with `next_offset` to go on."""
     version, text = document_text(actor=actor, document_id=arguments.id)
@@ -189,7 +178,7 @@ def fetch(actor: Actor, arguments: FetchArguments) -> Fetched:
     )
 
 
-class ContextArguments(_Question):
+class ContextArguments(Question):
     max_tokens: Window = Field(4000, description="The context never takes more tokens than this.")
     max_sensitivity: Label | None = Field(None, description="Leave out text that is labelled higher.")
 
@@ -198,8 +187,14 @@ class Source(BaseModel):
     n: int
     id: UUID
     title: str
+    updated_at: datetime
     url: str
     source_url: str | None = Field(description="Where a synced document is at its source.")
+
+
+def source_of(cited: Citation) -> Source:
+    shown = cited.document.model_dump(include={"id", "title", "updated_at", "source_url"})
+    return Source(n=cited.n, url=cited.passage.url, **shown)
 
 
 class BuiltContext(BaseModel):
@@ -211,16 +206,16 @@ class BuiltContext(BaseModel):
     degraded: list[str]
 
 
-@_tool(read_only=True)
+@tool(read_only=True)
 def build_context(actor: Actor, arguments: ContextArguments) -> BuiltContext:
     """Gather what is needed to answer a question in one call, within a token budget: the policies that
     apply to the user, the project's brief, memories and the best passages, numbered for citing."""
     request = ContextRequest(
-        **arguments.model_dump(exclude={"collections", "query", "messages"}),
+        **arguments.model_dump(exclude={*_FILTERS, "query", "messages"}),
         # The agent has the whole message, so a pasted log need not take the budget.
         query=arguments.wording(actor).own,
         messages=arguments.messages,
-        filters=SearchFilters(collections=arguments.collections),
+        filters=arguments.filters(),
         # The calling agent has instructions of its own.
         system="",
     )
@@ -228,16 +223,7 @@ def build_context(actor: Actor, arguments: ContextArguments) -> BuiltContext:
     return BuiltContext(
         context="\n\n".join(message["content"] for message in context.messages if message["content"]),
         confidence=context.confidence,
-        citations=[
-            Source(
-                n=cited.n,
-                id=cited.document.id,
-                title=cited.document.title,
-                url=cited.passage.url,
-                source_url=cited.document.source_url,
-            )
-            for cited in context.citations
-        ],
+        citations=list(map(source_of, context.citations)),
         tokens=context.tokens,
         dropped=sorted({f"{dropped.section}: {dropped.reason}" for dropped in context.dropped}),
         degraded=context.degraded,
@@ -264,7 +250,7 @@ def _remembered(memory: Memory) -> Remembered:
     return Remembered.model_validate(memory, from_attributes=True)
 
 
-@_tool(read_only=False)
+@tool(read_only=False)
 def remember(actor: Actor, arguments: RememberArguments) -> Remembered:
     """Keep a lasting fact, preference or decision of this user for later conversations. Always list the
     documents that it comes from in `sources`: it is then hidden if the user loses access to them."""
@@ -282,7 +268,7 @@ class Recollections(BaseModel):
     results: list[Remembered]
 
 
-@_tool(read_only=True)
+@tool(read_only=True)
 def recall(actor: Actor, arguments: RecallArguments) -> Recollections:
     """Look up what was remembered for this user in earlier conversations."""
     options = arguments.model_dump(exclude={"query", "messages"})

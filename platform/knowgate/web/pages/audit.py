@@ -1,10 +1,7 @@
 """The audit log, on a page and as CSV."""
 
-import csv
-import io
 import json
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from uuid import UUID
 
@@ -14,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.actor import Actor, actor_refreshed
 from accounts.audit import AuditEntry, AuditFilters, audit_list, audit_read
+from knowgate.http.spreadsheets import BYTE_ORDER_MARK, MEDIA_TYPE, csv_lines
 from knowgate.web.forms import DateField, Filters, UserField
 from knowgate.web.paging import PAGE_SIZE
 from knowgate.web.responses import show
@@ -90,19 +88,16 @@ def export(request: Request) -> StreamingHttpResponse:
     filters = AuditForm(request).filters
     audit_read(actor=request.actor, action="audit.export", documents=[])
     headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
-    return StreamingHttpResponse(
-        _csv(request.actor, filters), content_type="text/csv; charset=utf-8", headers=headers
-    )
+    return StreamingHttpResponse(_csv(request.actor, filters), content_type=MEDIA_TYPE, headers=headers)
 
 
 def _csv(actor: Actor, filters: AuditFilters) -> Iterator[str]:
-    # Without the byte order mark, Excel garbles Chinese.
-    yield "\ufeff" + _lines([_COLUMNS])
+    yield BYTE_ORDER_MARK + csv_lines([_COLUMNS])
     before = None
     while entries := audit_list(
         actor=actor_refreshed(actor), filters=filters, limit=_EXPORT_BATCH, before=before
     ):
-        yield _lines(map(_row, entries))
+        yield csv_lines(map(_row, entries))
         before = (entries[-1].event.at, entries[-1].event.id)
 
 
@@ -116,16 +111,3 @@ def _row(entry: AuditEntry) -> tuple[object, ...]:
         json.dumps(event.detail, ensure_ascii=False),
     )
     return (event.at.isoformat(), event.action, *who, *what)
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    # Quoted, for the spreadsheets that also split at a semicolon.
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(cell) for cell in row] for row in rows)
-    return text.getvalue()
-
-
-def _as_text(cell: object) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    text = "" if cell is None else str(cell)
-    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text
