@@ -2,8 +2,8 @@
 
 import logging
 import threading
-import time
 from collections import Counter
+from time import time
 from typing import Any, Literal
 from uuid import UUID
 
@@ -27,7 +27,7 @@ class _Hour:
     def room(self, tenant_id: UUID, caller: object) -> int:
         """How many rows may still be kept, this one included."""
         with self._lock:
-            if self._number != (number := int(time.time() // 3600)):
+            if self._number != (number := int(time() // 3600)):
                 self._number, self._counts = number, Counter()
             left = min(PER_CALLER - self._counts[caller], PER_TENANT - self._counts[tenant_id])
             if left > 0:

@@ -3,11 +3,11 @@
 import json
 from datetime import datetime
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
 
 from django.conf import settings
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, field_validator
 
 from accounts.actor import Actor
 from accounts.administration import administering
@@ -20,12 +20,13 @@ from accounts.levels import Capability, Label, Sensitivity, label_of
 from accounts.models import Assistant, Llm
 from accounts.outbound import check_host
 from accounts.usage import Meter
-from context.packing.budget import MAX_WINDOW
+from context.packing.budget import MAX_WINDOW, Tokens
 from context.prompts.names import check_editable
-from inference.chat import ChatUnavailable
+from inference.chat import OWN_FIELDS, ChatUnavailable, TokenField
 from memory.llm import OWN_ID, OWN_NAME, model_of, own_llm
 
 MAX_LLMS = 100
+_MAX_EXTRA_BODY = 10_000
 _AUDITED = (
     "name",
     "url",
@@ -44,9 +45,11 @@ def _address(url: str) -> str:
         raise ValueError(
             "give the address that /chat/completions is under, such as https://llm.example.com/v1"
         )
-    if parts.username is not None or parts.query or parts.fragment:
-        raise ValueError("it must hold no name, password or query. A secret goes in key or headers")
-    return url.rstrip("/").removesuffix("/chat/completions")
+    if parts.username is not None or parse_qs(parts.query).keys() - {"api-version"} or parts.fragment:
+        raise ValueError(
+            "it must hold no name or password, and no query but api-version. A secret goes in key or headers"
+        )
+    return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
 
 Address = Annotated[
@@ -64,6 +67,24 @@ class Prices(Input):
     completion: Price = 0
 
 
+class Options(Input):
+    """As the KNOWGATE_LLM_ settings of the same names."""
+
+    extra_body: dict[str, Any] = Field({}, max_length=50)
+    token_field: TokenField = "auto"
+    thinking_tokens: Tokens | None = None
+    starts_thinking: bool = False
+
+    @field_validator("extra_body")
+    @classmethod
+    def _only_extras(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if own := sorted(body.keys() & OWN_FIELDS):
+            raise ValueError(f"the server sets {', '.join(own)}")
+        if len(json.dumps(body)) > _MAX_EXTRA_BODY:
+            raise ValueError(f"it may hold at most {_MAX_EXTRA_BODY:,} characters")
+        return body
+
+
 class LlmChanges(Input):
     name: Name | None = None
     url: Address | None = None
@@ -75,7 +96,15 @@ class LlmChanges(Input):
     )
     window: int | None = Field(None, ge=1024, le=MAX_WINDOW, description="At first 8,192.")
     prices: Prices | None = None
+    options: Options | None = None
     default: bool | None = Field(None, description="It also serves where no assistant names its models.")
+
+    @field_validator("headers")
+    @classmethod
+    def _same_host(cls, headers: dict[str, str] | None) -> dict[str, str] | None:
+        if {name.lower() for name in headers or ()} & {"host", "content-length", "transfer-encoding"}:
+            raise ValueError("the server sets Host, Content-Length and Transfer-Encoding")
+        return headers
 
 
 class NewLlm(LlmChanges):
@@ -95,6 +124,7 @@ class LlmView(BaseModel):
     max_sensitivity: Label
     window: int
     prices: Prices
+    options: Options
     default: bool
     created_at: datetime | None
 
@@ -114,6 +144,7 @@ def llm_view(llm: Llm) -> LlmView:
         max_sensitivity=label_of(llm.max_sensitivity),
         window=llm.window,
         prices=Prices(prompt=llm.prompt_price, completion=llm.completion_price),
+        options=Options(**llm.options),
         default=llm.is_default,
         created_at=llm.created_at,
     )
@@ -157,6 +188,7 @@ def _columns(data: LlmChanges) -> dict[str, Any]:
         "max_sensitivity": data.max_sensitivity and Sensitivity.of(data.max_sensitivity),
         "prompt_price": data.prices and data.prices.prompt,
         "completion_price": data.prices and data.prices.completion,
+        "options": data.options and data.options.model_dump(),
         "is_default": data.default,
     }
     return {column: value for column, value in columns.items() if value is not None}

@@ -7,7 +7,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from accounts.actor import Actor
-from accounts.audit import audit_change
+from accounts.audit import audit_change, changed, facts_of
 from accounts.errors import Conflict, Forbidden
 from accounts.inputs import Input, Name
 from accounts.levels import Capability, Label, Sensitivity
@@ -17,6 +17,9 @@ from knowledge.access.sets import access_key, access_set_for, grantees_of, reque
 from knowledge.applicability import RoleNames, applies_to_from
 from knowledge.documents.versions import contacts_masked, request_rebuild
 from knowledge.models import Collection, Document, KnowledgeBase, Need, Version
+
+# Not its name, which an auditor may have no right to.
+_AUDITED = ("sensitivity", "mask_contacts", "applies_to")
 
 
 class NewCollection(Input):
@@ -71,6 +74,7 @@ def collection_update(*, actor: Actor, collection_id: UUID, changes: CollectionC
     with changing_knowledge(actor):
         collection = access_collection(actor, collection_id, need=None)
         require(actor, Need.MANAGE, collection, or_admin=fields.keys() <= {"sensitivity"})
+        before = facts_of(collection, _AUDITED)
         masked_contacts, label = collection.mask_contacts, collection.sensitivity
         if masked_contacts and changes.mask_contacts is False and not actor.can(Capability.UNMASK):
             raise Forbidden("Turning masking off needs the unmask capability.")
@@ -91,6 +95,7 @@ def collection_update(*, actor: Actor, collection_id: UUID, changes: CollectionC
             target=collection.id,
             fields=sorted(fields),
             sensitivity=changes.sensitivity,
+            changes=changed(before, collection),
         )
     return collection
 

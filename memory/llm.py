@@ -1,5 +1,6 @@
 """The language models that a caller may use, and what each may be shown."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -92,7 +93,9 @@ def _registered(llm: Llm) -> ChatModel:
         window=llm.window,
         timeout=settings.LLM_TIMEOUT,
         retries=settings.LLM_RETRIES,
+        headers=json.loads(decrypt(llm.headers) or "{}"),
         http=GuardedClient(llm.url),
+        **llm.options,
     )
 
 

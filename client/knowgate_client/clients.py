@@ -1,4 +1,4 @@
-"""The two clients. They have the same methods, which `calls` defines."""
+"""The two clients. They have the same methods, which `calls` and `governance` define."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ import httpx
 from httpx_sse import EventSource
 from tenacity import AsyncRetrying, Retrying
 
-from knowgate_client import calls
+from knowgate_client import calls, governance
 from knowgate_client.calls import Call, Result
 from knowgate_client.connection import POLL_SECONDS, Connection, body_of, is_ready, next_cursor, piece_of
 from knowgate_client.errors import KnowgateError
@@ -78,6 +78,27 @@ class Knowgate(Connection):
     add_file = _blocking(calls.add_file)
     document = _blocking(calls.document)
     document_text = _blocking(calls.document_text)
+    feedback = _blocking(calls.feedback)
+    collections = _blocking(calls.collections)
+    projects = _blocking(calls.projects)
+    create_key = _blocking(governance.create_key)
+    narrow_key = _blocking(governance.narrow_key)
+    rotate_key = _blocking(governance.rotate_key)
+    revoke_key = _blocking(governance.revoke_key)
+    assistants = _blocking(governance.assistants)
+    create_assistant = _blocking(governance.create_assistant)
+    update_assistant = _blocking(governance.update_assistant)
+    delete_assistant = _blocking(governance.delete_assistant)
+    llms = _blocking(governance.llms)
+    register_llm = _blocking(governance.register_llm)
+    update_llm = _blocking(governance.update_llm)
+    delete_llm = _blocking(governance.delete_llm)
+    usage = _blocking(governance.usage)
+    readers = _blocking(governance.readers)
+    start_run = _blocking(governance.start_run)
+    run = _blocking(governance.run)
+    runs = _blocking(governance.runs)
+    plan_runs = _blocking(governance.plan_runs)
     request = _blocking(calls.request)
     list_all = _blocking(calls.list_all)
 
@@ -160,6 +181,27 @@ class AsyncKnowgate(Connection):
     add_file = _awaiting(calls.add_file)
     document = _awaiting(calls.document)
     document_text = _awaiting(calls.document_text)
+    feedback = _awaiting(calls.feedback)
+    collections = _awaiting(calls.collections)
+    projects = _awaiting(calls.projects)
+    create_key = _awaiting(governance.create_key)
+    narrow_key = _awaiting(governance.narrow_key)
+    rotate_key = _awaiting(governance.rotate_key)
+    revoke_key = _awaiting(governance.revoke_key)
+    assistants = _awaiting(governance.assistants)
+    create_assistant = _awaiting(governance.create_assistant)
+    update_assistant = _awaiting(governance.update_assistant)
+    delete_assistant = _awaiting(governance.delete_assistant)
+    llms = _awaiting(governance.llms)
+    register_llm = _awaiting(governance.register_llm)
+    update_llm = _awaiting(governance.update_llm)
+    delete_llm = _awaiting(governance.delete_llm)
+    usage = _awaiting(governance.usage)
+    readers = _awaiting(governance.readers)
+    start_run = _awaiting(governance.start_run)
+    run = _awaiting(governance.run)
+    runs = _awaiting(governance.runs)
+    plan_runs = _awaiting(governance.plan_runs)
     request = _awaiting(calls.request)
     list_all = _awaiting(calls.list_all)
 

@@ -21,9 +21,13 @@ class Filters(TypedDict, total=False):
     types: Sequence[DocumentType]
     project: Id
     metadata: Mapping[str, Any]
+    documents: Sequence[Id]
+    updated_after: date | str
+    updated_before: date | str
 
 
 class SearchOptions(TypedDict, total=False):
+    assistant: Id | None
     top_k: int
     filters: Filters | None
     legs: Sequence[Literal["bm25", "dense", "graph"]]
@@ -33,6 +37,7 @@ class SearchOptions(TypedDict, total=False):
 
 
 class ContextSettings(TypedDict, total=False):
+    assistant: Id | None
     project: Id | None
     filters: Filters | None
     max_tokens: int
@@ -57,6 +62,7 @@ class ContextOptions(ContextSettings, total=False):
 
 
 class ThreadOptions(TypedDict, total=False):
+    assistant: Id | None
     project: Id | None
     title: str
     verbatim: bool
@@ -97,15 +103,24 @@ class DocumentOptions(TypedDict, total=False):
     applies_to: Sequence[str]
 
 
-class _Result(BaseModel):
+class FeedbackOptions(TypedDict, total=False):
+    message: Id
+    query: str
+    documents: Sequence[Id]
+    comment: str
+    assistant: Id | None
+
+
+class Model(BaseModel):
     model_config = ConfigDict(extra="allow")
 
 
-class DocumentRef(_Result):
+class DocumentRef(Model):
     id: UUID
     external_id: str | None
     title: str
     version: int
+    updated_at: datetime | None = None
     url: str
     source_url: str | None = None
     type: str
@@ -116,7 +131,7 @@ class DocumentRef(_Result):
     applies_to_you: bool | None = None
 
 
-class Passage(_Result):
+class Passage(Model):
     id: UUID
     index: int
     heading: str
@@ -124,7 +139,7 @@ class Passage(_Result):
     url: str
 
 
-class SearchResult(_Result):
+class SearchResult(Model):
     document: DocumentRef
     passage: Passage
     text: str
@@ -133,31 +148,31 @@ class SearchResult(_Result):
     legs: dict[str, int]
 
 
-class SearchResults(_Result):
+class SearchResults(Model):
     results: list[SearchResult]
     degraded: list[str]
     corrections: dict[str, str] = {}
 
 
-class Citation(_Result):
+class Citation(Model):
     n: int
     document: DocumentRef
     passage: Passage
     text: str
 
 
-class Section(_Result):
+class Section(Model):
     name: str
     layer: str
     tokens: int
 
 
-class Dropped(_Result):
+class Dropped(Model):
     section: str
     reason: str
 
 
-class Context(_Result):
+class Context(Model):
     confidence: Confidence
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]]
@@ -167,27 +182,39 @@ class Context(_Result):
     tokens: int
     warnings: list[str]
     degraded: list[str]
+    assistant: str | None = None
 
 
-class Answer(_Result):
+class TokensUsed(Model):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    estimated_tokens: int = 0
+
+
+class Answer(Model):
     answer: str
     citations: list[Citation]
     confidence: Confidence
     mode: str
     reason: str | None = None
+    assistant: str | None = None
+    llm: str | None = None
+    usage: TokensUsed = TokensUsed()
+    message: UUID | None = None
     tool_calls: list[dict[str, Any]]
     degraded: list[str]
 
 
-class Thread(_Result):
+class Thread(Model):
     id: UUID
     title: str
     project: UUID | None
+    assistant: UUID | None = None
     message_count: int
     summary: str | None
 
 
-class Message(_Result):
+class Message(Model):
     id: UUID
     position: int
     role: str
@@ -201,7 +228,7 @@ class Message(_Result):
     confidence: str | None = None
 
 
-class Memory(_Result):
+class Memory(Model):
     id: UUID
     text: str
     type: str
@@ -214,12 +241,24 @@ class Recalled(Memory):
     relevance: float
 
 
-class Failure(_Result):
+class Feedback(Model):
+    id: UUID
+    helpful: bool
+
+
+class Named(Model):
+    """A collection or a project."""
+
+    id: UUID
+    name: str
+
+
+class Failure(Model):
     code: str
     detail: str
 
 
-class Document(_Result):
+class Document(Model):
     id: UUID
     url: str
     source_url: str | None = None

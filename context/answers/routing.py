@@ -38,11 +38,13 @@ class Route:
     draft: Draft
 
 
-def _budget(actor: Actor, request: ContextRequest, llm: Llm) -> Budget:
+def _budget(actor: Actor, request: ContextRequest, llm: Llm, usable: int) -> Budget:
     budget = budget_for(actor, request)
     # The installation's own window may be only the default, so there a caller's number wins.
-    is_chosen = llm.id == OWN_ID and (request.max_tokens or isinstance(request.budget, str))
-    window = budget.max_tokens if is_chosen else min(budget.max_tokens, llm.window)
+    is_chosen = (
+        llm.id == OWN_ID and usable == llm.window and (request.max_tokens or isinstance(request.budget, str))
+    )
+    window = budget.max_tokens if is_chosen else min(budget.max_tokens, usable)
     if window < budget.max_tokens and request.output_reserve is None:
         budget = replace(budget, output_reserve=min(budget.output_reserve, window // 4))
     reserve = budget.output_reserve
@@ -100,8 +102,11 @@ class Router:
         asked = Sensitivity.of(self.request.max_sensitivity or "restricted")
         return min(llm.max_sensitivity, asked, self.actor.clearance)
 
+    def _budget(self, llm: Llm) -> Budget:
+        return _budget(self.actor, self.request, llm, model_of(llm, self.meter).usable_window)
+
     def _draft(self, llm: Llm) -> Draft:
-        ceiling, budget = self._ceiling(llm), _budget(self.actor, self.request, llm)
+        ceiling, budget = self._ceiling(llm), self._budget(llm)
         if (ceiling, budget.max_tokens) not in self._drafts:
             closed = self._closed(ceiling)
             messages = [
@@ -158,7 +163,7 @@ class Router:
 
     def draft_to_quote(self) -> Draft:
         """All that the actor may read, for an answer that no model sees."""
-        budget = _budget(self.actor, self.request, self.llms[0]) if self.llms else None
+        budget = self._budget(self.llms[0]) if self.llms else None
         return draft_gather(self.actor, self.request, budget, self._rewrite)
 
     def keep_from_lower_models(self, text: str, sources: Collection[Source], draft: Draft) -> None:

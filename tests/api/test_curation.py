@@ -62,7 +62,12 @@ def test_pointing_makes_a_question_find_the_document_for_its_readers(world, ann,
     assert admin.get("/unanswered-questions")["results"] == []
     assert world.user("olga").search(QUESTION) == []
 
-    run = admin.post("/test-questions/run")
+    def run_of_the_set():
+        started = admin.post("/test-runs")
+        world.settle()
+        return admin.get(f"/test-runs/{started['id']}")
+
+    run = run_of_the_set()
     assert (run["figures"]["answer"], run["figures"]["search_top_5"], run["left_out"]) == (100, 100, 0)
     (tmp_path / "questions.jsonl").write_bytes(admin.send("get", "/test-questions/export").content)
     [exported] = read_everyday_questions(tmp_path)
@@ -73,7 +78,7 @@ def test_pointing_makes_a_question_find_the_document_for_its_readers(world, ann,
     world.settle()
     assert "25 cents" in ann.search(QUESTION)[0]["text"]
     assert admin.get(f"/test-questions/{entry['id']}")["quote"] is None
-    assert admin.post("/test-questions/run")["left_out"] == 1
+    assert run_of_the_set()["left_out"] == 1
 
 
 @pytest.mark.parametrize("end", ["pruned", "asker erased", "past retention", "document deleted"])

@@ -48,6 +48,8 @@ class FakeLLM:
     def __init__(self):
         self.requests = []
         self.headers = []
+        # Prompt and completion tokens, over all replies.
+        self.reported = [0, 0]
         # The hanging requests whose connection the other side has closed.
         self.abandoned = []
         self.script = []
@@ -92,6 +94,9 @@ class _Handler(BaseHTTPRequestHandler):
         llm.headers.append(self.headers)
         step = _out_of_turn(request["messages"]) or llm.vendor(request)
         step = step or (llm.script.pop(0) if llm.script else llm.default)
+        if step.usage:
+            llm.reported[0] += step.usage["prompt_tokens"]
+            llm.reported[1] += step.usage["completion_tokens"]
         if step.hang:
             for _ in range(600):
                 if select([self.connection], [], [], 0.05)[0]:

@@ -12,6 +12,7 @@ from accounts.models import Tenant
 from accounts.roles import NewRole, role_create
 from accounts.tenants import NewTenant, tenant_create
 from accounts.users import NewUser, user_create
+from context.assistants import NewAssistant, assistant_create
 from knowledge.collections import NewCollection, collection_create
 from knowledge.documents.inputs import DocumentChanges, NewFile
 from knowledge.documents.revising import document_update
@@ -47,6 +48,8 @@ def _load_tenant(tenant: dict[str, Any]) -> None:
         _load_document(actor, **document)
     for project in tenant.get("projects", []):
         _load_project(actor, **project)
+    for assistant in tenant.get("assistants", []):
+        assistant_create(actor=actor, data=NewAssistant(**assistant))
 
 
 def _load_document(actor: Actor, *, file: str, pinned_for: list[str] | None = None, **fields: Any) -> None:

@@ -60,6 +60,18 @@ tenants:
         sensitivity: confidential
         grants: [{role: legal, permission: write}]
 
+    assistants:
+      - name: HR
+        description: Leave, pay, benefits and working here.
+        template: hr
+        instructions: For a decision about one person's case, refer them to the People team.
+        collections: [Handbook, People, Directory]
+      - name: IT
+        description: Accounts, devices, security and engineering systems.
+        template: technical
+        instructions: Never ask for a password or a code.
+        collections: [Handbook, Engineering]
+
     documents:
       - file: tidewren/public/about.html
         collection: Public

@@ -29,8 +29,8 @@ class Columns:
     ticks: list[float]
 
 
-def columns(values: Sequence[Sequence[float]], labels: Sequence[str]) -> Columns:
-    top = _round_above(max((value for column in values for value in column), default=0))
+def columns(values: Sequence[Sequence[float]], labels: Sequence[str], top: float = 0) -> Columns:
+    top = top or _round_above(max((value for column in values for value in column), default=0))
     step = 100 / len(values)
     drawn = [
         Column(

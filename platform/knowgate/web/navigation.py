@@ -49,6 +49,7 @@ _GROUPS: list[tuple[Any, list[Entry]]] = [
         _("Settings"),
         [
             Entry("users", _("Users and roles"), "people"),
+            Entry("assistants", _("Assistants"), "chat"),
             Entry("templates", _("Prompts and rules"), "sliders"),
         ],
     ),
@@ -58,7 +59,12 @@ _GROUPS: list[tuple[Any, list[Entry]]] = [
 TABS: dict[str, list[tuple[str, Any]]] = {
     "questions": [("questions", _("To fix")), ("test_questions", _("Test set"))],
     "sources": [("sources", _("Sources")), ("connections", _("Connections"))],
-    "dashboard": [("dashboard", _("Overview")), ("feedback_list", _("Feedback"))],
+    "dashboard": [
+        ("dashboard", _("Overview")),
+        ("usage", _("Usage")),
+        ("test_runs", _("Test runs")),
+        ("feedback_list", _("Feedback")),
+    ],
     "users": [
         ("users", _("Users")),
         ("roles", _("Roles")),
@@ -66,6 +72,7 @@ TABS: dict[str, list[tuple[str, Any]]] = {
         ("provider", _("Single sign-on")),
         ("retention", _("Retention")),
     ],
+    "assistants": [("assistants", _("Assistants")), ("llms", _("Models"))],
     "templates": [
         ("templates", _("Templates")),
         ("intents", _("Intents")),

@@ -44,7 +44,15 @@ def ask(request: Request) -> HttpResponse:
         return home(request, form)
     asked, at_once = form.filled, request.method == "POST"
     project = readable_project(request.actor, asked.get("project"))
-    return show(request, "thread", asked=asked, narrowing=form.narrowing, project=project, at_once=at_once)
+    return show(
+        request,
+        "thread",
+        asked=asked,
+        narrowing=form.narrowing,
+        project=project,
+        assistant=form.assistants.get(asked.get("assistant", "")),
+        at_once=at_once,
+    )
 
 
 @require_POST
@@ -52,7 +60,10 @@ def answer(request: Request) -> HttpResponseBase:
     actor, form = request.actor, QuestionForm(request)
     data = form.filled
     thread = (
-        data.get("thread") or thread_create(actor=actor, data=ThreadInput(project=data.get("project"))).id
+        data.get("thread")
+        or thread_create(
+            actor=actor, data=ThreadInput(project=data.get("project"), assistant=data.get("assistant"))
+        ).id
     )
     asked = ContextRequest(query=data["q"], thread=thread, filters=form.filters)
     if not request.htmx:

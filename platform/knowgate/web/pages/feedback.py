@@ -1,4 +1,4 @@
-"""The "this was wrong" button, and the admins' list of what it sent."""
+"""The buttons under an answer, and the admins' list of what they sent."""
 
 from uuid import UUID
 
@@ -15,16 +15,18 @@ from knowgate.web.stack import Request
 @require_POST
 def send(request: Request) -> HttpResponse:
     posted = request.POST.dict()
-    fields = {name: posted[name] for name in ("message", "query", "comment") if name in posted}
+    fields = {name: posted[name] for name in ("message", "query", "comment", "helpful") if name in posted}
     data = feedback.NewFeedback.model_validate(fields | {"documents": request.POST.getlist("documents")})
     feedback.feedback_create(actor=request.actor, data=data)
-    thanks = _("Thank you. An admin will look at it.")
+    thanks = _("Thank you.") if data.helpful else _("Thank you. An admin will look at it.")
     return HttpResponse(thanks) if request.htmx else back(request, thanks, "search")
 
 
 def index(request: Request) -> HttpResponse:
-    resolved = "resolved" in request.GET
-    rows = feedback.feedback_list(actor=request.actor, resolved=resolved)
+    resolved, helpful = "resolved" in request.GET, "helpful" in request.GET
+    rows = feedback.feedback_list(
+        actor=request.actor, resolved=None if helpful else resolved, helpful=helpful
+    )
     page = page_of(request, rows.order_by("-created_at", "id"))
     return show(
         request,
@@ -32,6 +34,7 @@ def index(request: Request) -> HttpResponse:
         page=page,
         reports=feedback.feedback_views(request.actor, page.rows),
         resolved=resolved,
+        helpful=helpful,
     )
 
 

@@ -135,17 +135,9 @@ def check(request: Request, question_id: UUID) -> HttpResponse:
 
 
 def whole_set(request: Request) -> HttpResponse:
-    """It runs only when posted, because it writes to the audit log."""
-    actor = request.actor
-    page = page_of(request, question_set.question_list(actor=actor).order_by("-created_at", "id"))
-    run = (
-        checking.questions_run(actor=actor, request=checking.RunRequest())
-        if request.method == "POST"
-        else None
-    )
-    results = {result.id: result for result in run.results} if run else {}
-    rows = [(view, results.get(view.id)) for view in question_set.question_views(actor, page.rows)]
-    return show(request, "test_questions", page=page, rows=rows, run=run)
+    page = page_of(request, question_set.question_list(actor=request.actor).order_by("-created_at", "id"))
+    rows = question_set.question_views(request.actor, page.rows)
+    return show(request, "test_questions", page=page, rows=rows)
 
 
 def export(request: Request) -> HttpResponse:

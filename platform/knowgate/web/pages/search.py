@@ -10,7 +10,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from accounts.actor import Actor
+from accounts.actor import Actor, actor_with_assistant
+from context.assistants import assistants_usable
 from knowgate.web.forms import Filters, by_name, projects_by_name
 from knowgate.web.highlighting import excerpt, terms_to_highlight
 from knowgate.web.markup import as_html
@@ -38,6 +39,7 @@ class SearchForm(Filters):
     q = forms.CharField(label=_("Question"), required=False, max_length=MAX_QUERY_CHARACTERS)
     collection = forms.ChoiceField(label=_("Collection"), required=False)
     type = forms.ChoiceField(label=_("Type"), required=False, choices=choices(TYPES, _("Any type")))
+    assistant = forms.ChoiceField(label=_("Assistant"), required=False)
     project = forms.ChoiceField(label=_("Project"), required=False)
 
     def submitted(self, request: Request) -> Any:
@@ -47,6 +49,8 @@ class SearchForm(Filters):
         self.collections = dict(by_name(Collection.objects.readable_by(actor)))
         self.projects = projects_by_name(actor)
         self.offer("collection", self.collections.items(), _("All collections"))
+        self.assistants = {each.name: each for each in assistants_usable(actor=actor)}
+        self.offer("assistant", [(name, name) for name in self.assistants], _("No assistant"))
         self.offer("project", self.projects, _("No project"))
 
     @property
@@ -118,7 +122,7 @@ def home(request: Request, form: SearchForm) -> HttpResponse:
 
 
 def _results(request: Request, form: SearchForm, query: str) -> HttpResponse:
-    actor = request.actor
+    actor = actor_with_assistant(request.actor, form.filled.get("assistant"))
     response = search(actor=actor, request=SearchRequest(query=query, top_k=PASSAGES, filters=form.filters))
     meant = corrected(query, response.corrections)
     found = _by_document(response.results, meant, form.collections)

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from accounts.actor import Actor
+from accounts.actor import Actor, assistant_for
 from context.answers.citing import thread_citations
 from knowgate.web.forms import Form
 from knowgate.web.markup import answer_as_html
@@ -101,6 +101,7 @@ def transcript(request: Request, thread_id: UUID) -> HttpResponse:
         "thread",
         thread=thread,
         project=readable_project(actor, thread.project_id),
+        assistant=thread.assistant_id and assistant_for(actor, thread.assistant_id),
         transcript=said,
         asked={"q": request.GET.get("q", "")},
         earlier=start,
