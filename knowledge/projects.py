@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from accounts.actor import Actor
-from accounts.audit import audit_change
+from accounts.audit import audit_change, changed, facts_of
 from accounts.inputs import MAX_LIST_ITEMS, Input, Name, Reference
 from accounts.levels import Capability, Label, Sensitivity
 from jobs.queue import enqueue
@@ -17,7 +17,7 @@ from knowledge.access.checks import (
     check_name_is_free,
     require,
 )
-from knowledge.access.grants import GrantList, creator_grant, grants_write, resolve_grants
+from knowledge.access.grants import GrantList, creator_grant, grants_write, resolve_grants, stored_grants
 from knowledge.models import Collection, Need, Project
 from knowledge.sensitivity.masking import mask
 
@@ -74,6 +74,7 @@ def project_update(*, actor: Actor, project_id: UUID, changes: ProjectChanges) -
 
 def _save(actor: Actor, project: Project, data: NewProject | ProjectChanges, action: str) -> None:
     fields = data.model_dump(exclude_none=True, include={"name", "phase", "objective", "sensitivity"})
+    before = facts_of(project, ["sensitivity"] if isinstance(data, ProjectChanges) else [])
     for field, value in fields.items():
         setattr(project, field, Sensitivity.of(value) if field == "sensitivity" else value)
     if data.name:
@@ -86,13 +87,19 @@ def _save(actor: Actor, project: Project, data: NewProject | ProjectChanges, act
             [*hidden, *(access_collection(actor, name, None) for name in data.collections)]
         )
     audit_change(
-        actor=actor, action=action, target=project.id, fields=sorted(fields), sensitivity=data.sensitivity
+        actor=actor,
+        action=action,
+        target=project.id,
+        fields=sorted(fields),
+        sensitivity=data.sensitivity,
+        changes=changed(before, project),
     )
 
 
 def project_delete(*, actor: Actor, project_id: UUID) -> None:
     with changing_knowledge(actor):
         project = access_project(actor, project_id, Need.MANAGE)
+        grants_write(actor, project, stored_grants(project), {})
         audit_change(actor=actor, action="project.delete", target=project.id)
         project.delete()
 

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from knowledge.index.engines import all_engines
+from tests.context.fake_llm import listening
 from tests.migrated import copy_migrated
 from tests.world import World
 
@@ -56,6 +57,13 @@ def new_world(_django_db_helper):
 @pytest.fixture
 def world(new_world):
     return new_world()
+
+
+@pytest.fixture
+def llm_to_register(settings):
+    settings.OUTBOUND_HOSTS = ["127.0.0.1"]
+    with listening() as llm:
+        yield llm
 
 
 @pytest.fixture

@@ -176,7 +176,7 @@ def profile_save(*, actor: Actor, name: str, data: ProfileInput) -> Profile:
     BudgetProfile.objects.update_or_create(
         tenant_id=actor.tenant_id, name=name, defaults={"definition": definition}
     )
-    audit_change(actor=actor, action="budget_profile.save", target=None, name=name)
+    audit_change(actor=actor, action="budget_profile.save", target=None, name=name, **definition)
     return Profile(name=name, **definition)
 
 

@@ -157,6 +157,7 @@ def grants_write(actor: Actor, target: Guarded, held: Grants, wanted: Grants) ->
         target=public_id(target),
         added={str(who.id): str(need) for who, need in added.items()},
         removed=[str(who.id) for who in removed if who not in wanted],
+        held={str(who.id): str(held[who]) for who in removed},
     )
     return True
 

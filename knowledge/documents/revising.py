@@ -13,7 +13,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from accounts.actor import Actor
-from accounts.audit import audit_change
+from accounts.audit import audit_change, changed, facts_of
 from accounts.errors import Conflict, Forbidden, Invalid
 from accounts.idempotency import record_created
 from accounts.levels import Capability, Sensitivity, label_of
@@ -56,6 +56,20 @@ document_erased = Signal()
 
 # What an admin may change without a grant. Pins have a check of their own.
 _REPAIRS = {"sensitivity", "grants", "inherit_access", "pinned_for"}
+# None of these is text, to which an auditor may have no right.
+_AUDITED = (
+    "collection_id",
+    "type",
+    "sensitivity",
+    "inherit_access",
+    "draft",
+    "valid_from",
+    "valid_until",
+    "archived_at",
+    "review_date",
+    "owner_id",
+    "applies_to",
+)
 # What no engine holds.
 _UNINDEXED = {*_REPAIRS, "archived", "type", "valid_until", "review_date", "owner", "applies_to"}
 
@@ -69,6 +83,7 @@ def document_update(*, actor: Actor, document_id: UUID, changes: DocumentChanges
 
 
 def _change(actor: Actor, document: Document, changes: DocumentChanges, content: Content | None) -> None:
+    before = facts_of(document, _AUDITED)
     if content:
         version_close(document)
     if changes.archived is not None and changes.archived != bool(document.archived_at):
@@ -79,18 +94,24 @@ def _change(actor: Actor, document: Document, changes: DocumentChanges, content:
     _relocate(actor, document, changes)
     if document.collection_id != collection_id:
         changes = _labelled_for_its_place(document, changes)
-    revise(actor, document, changes, content)
+    revise(actor, document, changes, content, before)
     if changes.pinned_for is not None:
         version_id = document.latest_version_id if content else document.serving_version_id
         _pin(actor, document, version_id or document.latest_version_id, changes.pinned_for)
 
 
-def revise(actor: Actor, document: Document, data: DocumentFields, content: Content | None) -> None:
+def revise(
+    actor: Actor,
+    document: Document,
+    data: DocumentFields,
+    content: Content | None,
+    before: dict[str, Any] | None = None,
+) -> None:
     """Apply the fields, and add a version if there is content. The caller has checked `write`.
 
     With content, the caller has closed the newest version before changing anything.
     """
-    edit = edit_from(actor, document, data)
+    before, edit = before or facts_of(document, _AUDITED), edit_from(actor, document, data)
     if edit.needs_manage(document):
         require(actor, Need.MANAGE, document, or_admin=True)
     if edit.values.get("inherit_access") is False:
@@ -122,6 +143,8 @@ def revise(actor: Actor, document: Document, data: DocumentFields, content: Cont
         collection=str(document.collection_id),
         sensitivity=label_of(document.sensitivity),
         archived=bool(document.archived_at),
+        changes=changed(before, document),
+        **({"version": version.number} if content else {}),
     )
 
 
@@ -243,8 +266,9 @@ def document_delete(*, actor: Actor, document_id: UUID) -> None:
         is_synced = bool(document.rule_id or document.closed or hasattr(document, "source_file"))
         require(actor, Need.MANAGE, document, or_admin=is_synced)
         grants_write(actor, document, stored_grants(document), {})
+        facts = facts_of(document, ("collection_id", "type", "sensitivity"))
         document_erase(document)
-        audit_change(actor=actor, action="document.delete", target=document.uuid)
+        audit_change(actor=actor, action="document.delete", target=document.uuid, **facts)
 
 
 def document_erase(document: Document) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
-from accounts.audit import audit_change
+from accounts.audit import audit_change, changed, facts_of
 from accounts.inputs import Input, Name
 from accounts.levels import Capability
 from knowledge.access.checks import changing_knowledge
@@ -47,9 +47,15 @@ def search_settings_get(*, actor: Actor) -> SearchSettings:
 def search_settings_update(*, actor: Actor, changes: SearchSettingsChanges) -> SearchSettings:
     actor.require(Capability.ADMIN)
     fields = changes.model_dump(exclude_none=True)
-    with changing_knowledge(actor):
+    with changing_knowledge(actor) as base:
+        before = facts_of(base, ("private_statistics", "rerank"))
         KnowledgeBase.objects.filter(tenant=actor.tenant_id).update(**fields)
+        base.refresh_from_db()
         audit_change(
-            actor=actor, action="search_settings.update", target=actor.tenant_id, fields=sorted(fields)
+            actor=actor,
+            action="search_settings.update",
+            target=actor.tenant_id,
+            fields=sorted(fields),
+            changes=changed(before, base),
         )
     return search_settings_get(actor=actor)

@@ -39,9 +39,12 @@ def test_the_official_client_uses_every_tool(mode, version, world, handbook, age
         async with mcp_session(server, agent, mode) as client:
             assert client.protocol_version == version
             listed = {tool.name: tool for tool in (await client.list_tools()).tools}
-            assert list(listed) == ["search", "fetch", "build_context", "remember", "recall"]
+            assert list(listed)[:5] == ["search", "fetch", "build_context", "remember", "recall"]
             assert [name for name, tool in listed.items() if not tool.annotations.read_only_hint] == [
-                "remember"
+                "remember",
+                "answer",
+                "start_thread",
+                "add_messages",
             ]
             nobody = await client.call_tool("search", {"query": "leave"})
             assert nobody.is_error and "X-On-Behalf-Of" in nobody.content[0].text

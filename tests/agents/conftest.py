@@ -52,14 +52,21 @@ def company(world, settings):
     with listening() as cloud, listening() as local:
         cloud.default = Step("From the cloud [1].", usage=spent(1000, 10))
         local.default = Step(f"Four {CONFIDENTIAL} units [1].", usage=spent(700, 7))
-        for name, llm, ceiling, price in (("cloud", cloud, "internal", 2), ("local", local, "confidential", 0.5)):
+        for name, llm, ceiling, price in (
+            ("cloud", cloud, "internal", 2),
+            ("local", local, "confidential", 0.5),
+        ):
             prices = {"prompt": price, "completion": 4 * price}
             ids[name] = world.admin.post(
                 "/llms", name=name, url=llm.url, model=f"{name}-1", max_sensitivity=ceiling, prices=prices
             )["id"]
         for name, collections in (("HR", ["Handbook", "People"]), ("IT", ["IT"])):
             ids[name] = world.admin.post(
-                "/assistants", name=name, collections=collections, llms=["cloud", "local"], instructions=f"Be {name}."
+                "/assistants",
+                name=name,
+                collections=collections,
+                llms=["cloud", "local"],
+                instructions=f"Be {name}.",
             )["id"]
         world.admin.post("/users", username="bot", kind="agent")
         yield Company(world, cloud, local, ids, world.user("ann"), world.user("hui", "hr"))

@@ -18,7 +18,9 @@ def test_an_assistant_only_narrows(company):
     admin.patch(f"/assistants/{company.ids['HR']}", roles=["hr"])
     hidden, missing = (ann.post("/context", 404, query=LEAVE, assistant=name) for name in ("HR", "Nobody"))
     assert hidden == missing
-    assert [(each["name"], each["instructions"]) for each in ann.get("/assistants")["results"]] == [("IT", None)]
+    assert [(each["name"], each["instructions"]) for each in ann.get("/assistants")["results"]] == [
+        ("IT", None)
+    ]
 
     tied = company.world.key("bot", delegate=True, assistant="HR")
     tied.acting_for("ann").get("/me", 403)
@@ -96,21 +98,29 @@ def test_the_chat_endpoint_lists_assistants_as_models(company, client):
 
 def test_an_mcp_agent_finds_its_way_and_keeps_a_thread(company, call):  # noqa: F811
     ann = company.ann
-    company.admin.post("/projects", name="Move", objective="New office.", grants=[{"user": "ann", "permission": "read"}])
+    company.admin.post(
+        "/projects", name="Move", objective="New office.", grants=[{"user": "ann", "permission": "read"}]
+    )
     company.admin.post("/projects", name="Hidden")
 
     def names(tool, **arguments):
         return [each["name"] for each in call(ann, tool, **arguments)["results"]]
 
     assert (names("list_assistants"), names("list_projects")) == (["HR", "IT"], ["Move"])
-    assert (names("list_collections"), names("list_collections", assistant="HR")) == (["Handbook", "IT"], ["Handbook"])
+    assert (names("list_collections"), names("list_collections", assistant="HR")) == (
+        ["Handbook", "IT"],
+        ["Handbook"],
+    )
     thread = call(ann, "start_thread", assistant="IT", project="Move")["id"]
     built = call(ann, "build_context", query=VPN, thread=thread, updated_after="2020-01-01")
     assert "Be IT." in built["context"] and built["citations"][0]["updated_at"]
     said = [{"role": "user", "content": VPN}, {"role": "assistant", "content": "In the portal."}]
     assert call(ann, "add_messages", thread=thread, messages=said) == {"message_count": 2}
     company.admin.delete(f"/documents/{company.ids['vpn']}")
-    assert [message["withheld"] for message in ann.get(f"/threads/{thread}/messages")["results"]] == [False, True]
+    assert [message["withheld"] for message in ann.get(f"/threads/{thread}/messages")["results"]] == [
+        False,
+        True,
+    ]
 
 
 def test_only_default_models_serve_without_an_assistant(company, settings):

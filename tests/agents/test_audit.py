@@ -27,14 +27,21 @@ def test_a_row_says_which_version_was_served_and_how(company):
     agent.get(f"/documents/{leave}/text")
 
     opened, cited, answered, searched = rows(admin, user="ann", document=leave)
-    hows = [{(s["document"], s["version"], s["how"]) for s in row["served"]} for row in (searched, answered, cited, opened)]
+    hows = [
+        {(s["document"], s["version"], s["how"]) for s in row["served"]}
+        for row in (searched, answered, cited, opened)
+    ]
     assert hows == [
         {(leave, 1, "offered")},
         {(leave, 2, "offered"), (conduct, 1, "pinned")},
         {(leave, 2, "cited")},
         {(leave, 2, "opened")},
     ]
-    assert (answered["assistant"], answered["llm"], cited["detail"]["answer"]) == ("HR", "cloud", answered["id"])
+    assert (answered["assistant"], answered["llm"], cited["detail"]["answer"]) == (
+        "HR",
+        "cloud",
+        answered["id"],
+    )
 
     admin.delete(f"/documents/{leave}")
     [ann] = admin.get("/audit/readers", document=leave)["results"]
@@ -88,23 +95,25 @@ def test_a_flood_of_refusals_is_cut_off_and_hides_nobody_elses(world, monkeypatc
 
 def test_a_change_records_what_it_changed(world):
     admin, role = world.admin, world.role("deals")["id"]
-    ann = world.user("ann", "deals")
+    ann = world.user("ann", "deals").id
     vault = world.collection("Vault", "deals")
     plan = world.document(vault, "Plan", "Secret.", grants=[grant("write", role="deals")])
     admin.patch(f"/roles/{role}", name="mergers", clearance="restricted")
     admin.patch(f"/documents/{plan}", sensitivity="restricted", valid_until="2099-01-01")
     admin.patch(f"/collections/{vault}", sensitivity="confidential")
     admin.delete(f"/roles/{role}")
-    admin.patch(f"/users/{ann.id}", roles=["admin"], is_active=False)
+    admin.patch(f"/users/{ann}", roles=["admin"], is_active=False)
 
     def detail(action):
         return rows(admin, action=action)[0]["detail"]
 
     assert detail("role.update")["changes"]["name"] == {"from": "deals", "to": "mergers"}
     assert detail("document.update")["changes"].keys() == {"sensitivity", "valid_until"}
-    assert detail("collection.update")["changes"] == {"sensitivity": {"from": "internal", "to": "confidential"}}
+    assert detail("collection.update")["changes"] == {
+        "sensitivity": {"from": "internal", "to": "confidential"}
+    }
     deleted = detail("role.delete")
-    assert (deleted["name"], deleted["clearance"], deleted["members"]) == ("mergers", "restricted", [ann.id])
+    assert (deleted["name"], deleted["clearance"], deleted["members"]) == ("mergers", "restricted", [ann])
     assert deleted["grants"] == {"read_collection": [vault], "write_document": [plan]}
     user = detail("user.update")
     assert (user["changes"], len(user["roles_added"])) == ({"is_active": {"from": True, "to": False}}, 1)

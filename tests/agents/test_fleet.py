@@ -88,7 +88,9 @@ def test_the_client_governs(company, server):
     assert admin.plan_runs(users=["ann"]).users == ["ann"]
     started = admin.start_run()
     company.world.settle()
-    assert [(result.user, result.marks["answer"]) for result in admin.run(started.id).results] == [("ann", True)]
+    assert [(result.user, result.marks["answer"]) for result in admin.run(started.id).results] == [
+        ("ann", True)
+    ]
     assert [run.status for run in admin.runs()] == ["done"]
 
     admin.revoke_key(key.id)

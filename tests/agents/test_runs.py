@@ -33,9 +33,13 @@ def test_a_run_keeps_its_settings_and_names_what_got_worse(company):
 
     asked = {(result["user"], result["question"], result["llm"]) for result in first["results"]}
     assert asked == {("ann", LEAVE, "cloud"), ("hui", LEAVE, "cloud"), ("hui", BONUS, "local")}
-    assert (first["figures"]["answer"], first["got_worse"], first["settings"]["template"]) == (100, 0, "default@0")
+    assert (first["figures"]["answer"], first["got_worse"], first["settings"]["template"]) == (
+        100,
+        0,
+        "default@0",
+    )
     assert list(company.usage("assistant")) == ["(test runs)"]
-    assert admin.get("/audit/readers", document=company.ids["bonus"])["results"][0]["offered"] == 1
+    assert [(row["user"], row["llms"]) for row in admin.get("/audit/readers", document=company.ids["bonus"])["results"]] == [("root", [])]
 
     admin.patch(f"/llms/{company.ids['local']}", model="local-2")
     company.local.default = Step("I cannot say.")
@@ -47,7 +51,9 @@ def test_a_run_keeps_its_settings_and_names_what_got_worse(company):
     assert kept == ["local-1", "local-2"]
 
     other_admin = company.world.user("boss", "admin")
-    assert {result["question"] for result in other_admin.get(f"/test-runs/{second['id']}")["results"]} == {LEAVE}
+    assert {result["question"] for result in other_admin.get(f"/test-runs/{second['id']}")["results"]} == {
+        LEAVE
+    }
     company.hui.get("/test-runs", 403)
 
 

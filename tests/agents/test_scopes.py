@@ -18,7 +18,13 @@ ASKS = {
     *("POST /search", "POST /context", "POST /answer", "POST /compress", "POST /feedback"),
     *(f"{method} /threads/*" for method in ("PATCH", "DELETE")),
     *("POST /threads", "POST /threads/*/messages", "POST /threads/*/cut"),
-    *("POST /memories", "POST /memories/search", "DELETE /memories", "PATCH /memories/*", "DELETE /memories/*"),
+    *(
+        "POST /memories",
+        "POST /memories/search",
+        "DELETE /memories",
+        "PATCH /memories/*",
+        "DELETE /memories/*",
+    ),
 }
 READS = ("threads", "memories", "documents", "collections", "projects", "assistants", "roles", "me")
 READS += ("intents", "budget-profiles")

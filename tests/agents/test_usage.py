@@ -26,7 +26,9 @@ def test_an_assistants_quota_stops_its_models_until_the_next_day(company):
     ann.post("/answer", query=LEAVE, assistant="HR")
     today = str(timezone.localdate())
     assert [row["requests"] for row in company.admin.get("/usage")["results"]] == [2, 1]
-    assert [row["name"] for row in company.admin.get("/usage", since=today, until=today)["results"]] == [today]
+    assert [row["name"] for row in company.admin.get("/usage", since=today, until=today)["results"]] == [
+        today
+    ]
 
 
 def test_usage_outlasts_its_subject_and_reaches_spreadsheets_and_metrics(company, client, settings):
@@ -42,7 +44,10 @@ def test_usage_outlasts_its_subject_and_reaches_spreadsheets_and_metrics(company
     assert (row["name"], row["prompt_tokens"]) == ("'=HYPERLINK(1)", "2000")
     settings.METRICS_TOKEN = "token"
     metrics = client.get("/metrics", headers={"Authorization": "Bearer token"}).content.decode()
-    assert f'knowgate_llm_tokens_total{{by="llm",id="{company.ids["cloud"]}",name="cloud",side="prompt"}} 2000' in metrics
+    assert (
+        f'knowgate_llm_tokens_total{{by="llm",id="{company.ids["cloud"]}",name="cloud",side="prompt"}} 2000'
+        in metrics
+    )
     assert "HYPERLINK" not in metrics
     company.hui.get("/usage", 403)
 

@@ -17,7 +17,8 @@ QUESTION = "When is the canteen open?"
 class Growing:
     """A tenant in which every list gets longer with each call of `grow`."""
 
-    def __init__(self, world, share):
+    def __init__(self, world, share, model_url):
+        self.model_url = model_url
         self.world, self.share, self.size = world, share, 0
         self.ids = {
             "collection": (collection := world.collection("Notes")),
@@ -72,8 +73,14 @@ class Growing:
         admin.post("/group-mappings", group=name, role=name)
         for template in (name, "house"):
             admin.put(f"/templates/{template}", body=f"Be kind to {name}.")
+        admin.post("/llms", name=name, url=self.model_url, model=name)
+        admin.post("/assistants", name=name, llms=[name], roles=[name, "admin"])
+        admin.post("/feedback", query=QUESTION, assistant=name)
+        world.key(name, assistant=name).get(f"/documents/{ids['document']}/text")
         admin.put(f"/intents/{name}", keywords=[name])
         admin.put(f"/budget-profiles/{name}", max_tokens=2000)
+        world.settle()
+        self.ids["run"] = admin.post("/test-runs")["id"]
         world.settle()
 
     def filled(self, route):
@@ -99,11 +106,13 @@ def list_routes(client):
             yield path.removeprefix("/api/v1")
 
 
-def test_queries_do_not_grow_with_the_rows(world, client, settings, tmp_path):
+def test_queries_do_not_grow_with_the_rows(world, client, settings, tmp_path, llm_to_register):
     settings.SYNC_ROOTS = [str(tmp_path)]
-    tenant = Growing(world, tmp_path)
+    tenant = Growing(world, tmp_path, llm_to_register.url)
     in_project = {"query": QUESTION, "thread": tenant.ids["thread"], "project": tenant.ids["project"]}
     calls = {route: ("get", route, None) for route in list_routes(client)} | {
+        "/usage": ("get", "/usage", {"by": "assistant"}),
+        "/audit/readers": ("get", "/audit/readers", {"document": tenant.ids["document"]}),
         "/search": ("post", "/search", {"query": QUESTION, "top_k": 100}),
         "/context": ("post", "/context", in_project),
         "/memories/search": ("post", "/memories/search", {"query": QUESTION, "min_relevance": 0}),

@@ -20,8 +20,13 @@ def test_they_apply_inside_each_leg(world, leg):
     def found(**filters):
         return ann.search("canteen menu in Old Notice", legs=[leg], top_k=1, filters=filters)
 
-    for filters in ({"documents": [old, hidden]}, {"updated_after": "2024-05-01", "updated_before": "2024-05-01"}):
+    for filters in (
+        {"documents": [old, hidden]},
+        {"updated_after": "2024-05-01", "updated_before": "2024-05-01"},
+    ):
         [result] = found(**filters)
         assert (result["document"]["id"], result["document"]["updated_at"]) == (old, "2024-05-01T12:00:00Z")
     assert found(documents=[]) == found(documents=[old], updated_after="2024-05-02") == []
-    ann.post("/search", 400, query="x", filters={"updated_after": "2025-01-01", "updated_before": "2024-01-01"})
+    ann.post(
+        "/search", 400, query="x", filters={"updated_after": "2025-01-01", "updated_before": "2024-01-01"}
+    )

@@ -41,7 +41,7 @@ def llm(settings):
 
 
 @pytest.fixture
-def furnished(world, ann, settings, tmp_path):
+def furnished(world, ann, settings, tmp_path, llm_to_register):
     """One of everything, for the admin alone, and each route's address. Every text says `canary`."""
     settings.SYNC_ROOTS = [str(tmp_path)]
     api = world.admin
@@ -77,7 +77,11 @@ def furnished(world, ann, settings, tmp_path):
         "rule_id": api.post("/labelling-rules", marking="Top secret", sensitivity="restricted")["id"],
         "role_id": world.role("staff")["id"],
         "user_id": api.id,
+        "llm_id": api.post("/llms", name="canary model", url=llm_to_register.url, model="canary")["id"],
+        "assistant_id": api.post("/assistants", name="canary desk", roles=["admin"])["id"],
     }
+    world.settle()
+    values["run_id"] = api.post("/test-runs")["id"]
     world.settle()
     addresses = {
         route.name: "/" + re.sub(r"<\w+:(\w+)>", lambda match: str(values[match[1]]), str(route.pattern))

@@ -15,7 +15,7 @@ from accounts.actor import Actor
 from accounts.administration import administering, keeping_an_admin
 from accounts.audit import audit_change, audit_system_change
 from accounts.models import ApiKey, IdentityProvider, KeyUse, QueryText, Tenant, UsageDay, User
-from accounts.users import user_get
+from accounts.users import role_ids_of, user_get
 from jobs.queue import enqueue
 from knowgate.insights.forgetting import questions_forget
 from knowgate.operations.chain import chains_of
@@ -41,7 +41,9 @@ SECOND_PASS_AFTER = timedelta(minutes=10)
 def user_erase(*, actor: Actor, user_id: UUID) -> None:
     with administering(actor):
         user = user_get(actor=actor, user_id=user_id)
-        audit_change(actor=actor, action="user.erase", target=user.id)
+        audit_change(
+            actor=actor, action="user.erase", target=user.id, roles_removed=sorted(role_ids_of(user))
+        )
         _delete_user(user)
 
 

@@ -29,11 +29,15 @@ KINDS = [
     "connection",
     "principal",
     "rule",
+    "assistant",
+    "llm",
+    "run",
 ]
 
 
 class Scene:
-    def __init__(self, world, share):
+    def __init__(self, world, share, model_url):
+        self.model_url = model_url
         self.world, self.owner, self.share = world, world.admin, share
         deals = world.role("deals", "restricted")["id"]
         world.role("staff", capabilities=["curate"])
@@ -60,6 +64,7 @@ class Scene:
             "project": project,
             "relation": self.owner.post(f"/documents/{menu}/relations", target=rules)["id"],
             "entry": self._entry(project, "The budget holds."),
+            "assistant": self.owner.post("/assistants", name="Help")["id"],
             "user": self.outsider.id,
             "key": str(self.outsider.actor.key_id),
             # Curators see every role.
@@ -130,7 +135,11 @@ class Scene:
             "rule": owner.post("/labelling-rules", marking="Eyes only", sensitivity="restricted")["id"],
             "user": self.member.id,
             "key": str(self.member.actor.key_id),
+            "llm": owner.post("/llms", name=TITLE, url=self.model_url, model="small")["id"],
+            "assistant": owner.post("/assistants", name=TITLE, instructions=TITLE, roles=["admin"])["id"],
         }
+        world.settle()
+        self.hidden["run"] = owner.post("/test-runs")["id"]
         world.settle()
 
     def bindings(self, **own):

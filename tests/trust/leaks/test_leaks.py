@@ -25,13 +25,13 @@ NOISE = re.compile(
 
 
 @pytest.fixture
-def scene(world, plain_parser, no_calls_out, settings, tmp_path, monkeypatch):
+def scene(world, plain_parser, no_calls_out, settings, tmp_path, monkeypatch, llm_to_register):
     settings.SYNC_ROOTS = [str(tmp_path)]
     # The warm-up's thread cannot see this test's transaction.
     monkeypatch.setattr(
         "knowgate.http.health.warm_up", lambda: type("Done", (), {"result": lambda *_, **__: None})()
     )
-    return Scene(world, tmp_path)
+    return Scene(world, tmp_path, llm_to_register.url)
 
 
 def routes_of(resolver, prefix=""):
@@ -212,7 +212,7 @@ def test_a_language_model_is_sent_nothing_hidden_or_above_its_ceiling(
     world, plain_parser, settings, tmp_path
 ):
     settings.SYNC_ROOTS = [str(tmp_path)]
-    scene = Scene(world, tmp_path)
+    scene = Scene(world, tmp_path, llm_to_register.url)
     scene.add_hidden_things()
     own = scene.talk(scene.member, QUERY, f"It is {BODY}, says {TITLE} plan.")
     world.admin.put(f"/projects/{scene.hidden['project']}/grants", grants=[])
