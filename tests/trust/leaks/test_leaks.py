@@ -209,7 +209,7 @@ def test_a_key_with_a_ceiling_gets_less_than_its_owner(scene):
 
 @pytest.mark.slow
 def test_a_language_model_is_sent_nothing_hidden_or_above_its_ceiling(
-    world, plain_parser, settings, tmp_path
+    world, plain_parser, settings, tmp_path, llm_to_register
 ):
     settings.SYNC_ROOTS = [str(tmp_path)]
     scene = Scene(world, tmp_path, llm_to_register.url)
