@@ -97,6 +97,8 @@ class Message(models.Model):
     mode = models.CharField(max_length=13, blank=True, default="")
     reason = models.CharField(max_length=32, blank=True, default="")
     confidence = models.CharField(max_length=4, blank=True, default="")
+    llm = models.CharField(max_length=64, null=True)
+    usage = models.JSONField(null=True)
     # For Knowgate's own answer, the spans of just those sources that it was made from.
     span_ids = models.JSONField(null=True)
     terms = models.BinaryField()

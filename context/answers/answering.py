@@ -220,6 +220,7 @@ class _Answering:
         answer = self._answer(text, cast(Mode, stored.mode or "generated"), check.cited)
         answer.reason, answer.message = stored.reason, stored.id
         answer.confidence = cast(Confidence, stored.confidence or answer.confidence)
+        answer.llm, answer.usage = stored.llm, TokensUsed(**stored.usage or {})
         answer.tool_calls = stored.tool_calls
         answer.finish_reason = "tool_calls" if stored.tool_calls else "stop"
         return answer
@@ -278,7 +279,7 @@ class _Answering:
             data=MessagesInput.model_construct(messages=[*messages, reply]),
             sources=self.served.sources,
             answer_sources=self._made_from,
-            outcome=Outcome(answer.mode, answer.reason, answer.confidence),
+            outcome=Outcome(answer.mode, answer.reason, answer.confidence, answer.llm, dict(answer.usage)),
         )
         answer.message = stored[-1].id
         return answer

@@ -66,6 +66,8 @@ class Outcome:
     mode: str
     reason: str | None = None
     confidence: str | None = None
+    llm: str | None = None
+    usage: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class MessageView:
     mode: str | None = None
     reason: str | None = None
     confidence: str | None = None
+    llm: str | None = None
+    usage: dict[str, int] | None = None
 
 
 def require_private_access(actor: Actor) -> None:
@@ -276,6 +280,7 @@ def messages_append(
         answer = rows[-1]
         answer.mode, answer.reason = outcome.mode, outcome.reason or ""
         answer.confidence = outcome.confidence or ""
+        answer.llm, answer.usage = outcome.llm, outcome.usage
     with transaction.atomic():
         thread = _for_change(actor, thread_id)
         if data.position is not None and data.position != thread.message_count:
@@ -331,6 +336,8 @@ def _view(actor: Actor, row: Message, provenance: Provenance) -> MessageView:
         mode=row.mode or None,
         reason=row.reason or None,
         confidence=row.confidence or None,
+        llm=row.llm,
+        usage=row.usage,
     )
 
 

@@ -39,7 +39,10 @@ def test_a_run_keeps_its_settings_and_names_what_got_worse(company):
         "default@0",
     )
     assert list(company.usage("assistant")) == ["(test runs)"]
-    assert [(row["user"], row["llms"]) for row in admin.get("/audit/readers", document=company.ids["bonus"])["results"]] == [("root", [])]
+    assert [
+        (row["user"], row["llms"])
+        for row in admin.get("/audit/readers", document=company.ids["bonus"])["results"]
+    ] == [("root", [])]
 
     admin.patch(f"/llms/{company.ids['local']}", model="local-2")
     company.local.default = Step("I cannot say.")

@@ -53,6 +53,7 @@ class MessageOut(StoredMessage):
     mode: str | None = Field(None, description="Of an answer that Knowgate gave, as /answer returned it.")
     reason: str | None = None
     confidence: str | None = None
+    llm: str | None = None
 
 
 class Cut(Input):
