@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from inference.embedder import Embedder, Vectors
+from inference.embedder import Embedder, Vectors, embed_queries, embed_quickly
 from inference.examples import CHINESE, ENGLISH, VAGUE
 
 Floats = NDArray[np.float32]
@@ -65,9 +65,9 @@ def _others(products: Floats) -> float:
 @cache
 def calibration_of(embedder: Embedder) -> Calibration:
     pairs = (*ENGLISH, *CHINESE)
-    vague = unit(np.stack([embedder.embed_query(text) for text in VAGUE]))
-    questions = unit(np.stack([embedder.embed_query(question) for question, _ in pairs]))
-    passages = unit(embedder.embed([embedder.windows(passage)[0] for _, passage in pairs]))
+    vague = unit(embed_queries(embedder, VAGUE))
+    questions = unit(embed_queries(embedder, [question for question, _ in pairs]))
+    passages = unit(embed_quickly(embedder, [embedder.windows(passage)[0] for _, passage in pairs]))
     shared = vague.mean(axis=0)
     products = (questions - SHARED_PART * shared) @ passages.T
     missed, unrelated = _others(products), _others(questions @ questions.T)

@@ -10,13 +10,11 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 from numpy.typing import NDArray
 
+from inference.remote_embedder import PREFIX, RemoteEmbedder
 from inference.runtime import OnnxModel, awaiting_model, exported_folder, thread_pool, uses_cuda
-from inference.windows import cut_windows
+from inference.vectors import Vectors, quantize
+from inference.windows import HEADER_SHARE, cut_windows
 
-Vectors = NDArray[np.int8]
-
-# The title goes in front of every window, and may take this share of it.
-HEADER_SHARE = 0.25
 MAX_QUERY_CHARACTERS = 4000
 MIN_GPU_BATCH = 16
 
@@ -37,12 +35,6 @@ class Embedder(Hashable, Protocol):
 
     def embed_query(self, text: str) -> Vectors:
         """One vector."""
-
-
-def quantize(vectors: NDArray[np.floating]) -> Vectors:
-    """Each vector is scaled to fill the int8 range, which leaves its cosines as they were."""
-    peaks = np.abs(vectors).max(axis=-1, keepdims=True)
-    return np.rint(vectors * (127 / np.maximum(peaks, 1e-12))).astype(np.int8)
 
 
 def cosines(query: Vectors, rows: Vectors) -> NDArray[np.float32]:
@@ -91,6 +83,19 @@ class LocalEmbedder:
         return quantize(self._run_query(self._query_prompt + text[:MAX_QUERY_CHARACTERS]))
 
 
+def embed_queries(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    if isinstance(embedder, RemoteEmbedder):
+        return embedder.embed_queries(texts)
+    return np.stack([embedder.embed_query(text) for text in texts])
+
+
+def embed_quickly(embedder: Embedder, windows: Sequence[str]) -> Vectors:
+    """For someone who waits. A server that is slow or busy is soon given up on."""
+    return (
+        embedder.embed_quickly(windows) if isinstance(embedder, RemoteEmbedder) else embedder.embed(windows)
+    )
+
+
 @cache
 def _cuda_model(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
@@ -105,7 +110,8 @@ _loaded: dict[tuple[str, str], Embedder] = {}
 
 def get_embedder(name: str | None = None) -> Embedder:
     """The named model, or the configured one, loaded once per process."""
-    key = (settings.EMBEDDER, name or settings.EMBEDDING_MODEL)
+    name = name or settings.EMBEDDING_MODEL
+    key = ("inference.remote_embedder.RemoteEmbedder" if name.startswith(PREFIX) else settings.EMBEDDER, name)
     if key not in _loaded:
         with awaiting_model(), _loading:
             if key not in _loaded:

@@ -7,6 +7,8 @@ from functools import cache, partial
 
 from django.conf import settings
 
+from inference.endpoint import Endpoint
+from inference.remote_reranker import RemoteReranker
 from inference.runtime import OnnxModel, awaiting_model, exported_folder, thread_pool
 
 _loading = threading.Lock()
@@ -15,6 +17,15 @@ _loading = threading.Lock()
 @cache
 def _model(name: str) -> OnnxModel:
     return OnnxModel(exported_folder("reranker", name))
+
+
+@cache
+def _remote(model: str, url: str) -> RemoteReranker:
+    return RemoteReranker(model, Endpoint("rerank server", **settings.RERANK_SERVER))
+
+
+def remote_reranker() -> RemoteReranker | None:
+    return _remote(settings.RERANK_MODEL, settings.RERANK_SERVER["url"]) if settings.RERANK_SERVER else None
 
 
 def rerank_scores(query: str, texts: Sequence[str]) -> list[float]:

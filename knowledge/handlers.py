@@ -133,12 +133,21 @@ def schedule() -> None:
     request_due_groups()
     request_due_syncs()
     model_switch.request_switches()
+    model_switch.request_released()
 
 
 @handler(model_switch.SWITCH_JOB, max_attempts=None)
 def switch_model(payload: Payload) -> None:
     cursor = model_switch.Cursor(payload.get("document", 0), payload["after"])
     model_switch.switch_in_background(UUID(payload["tenant"]), cursor)
+
+
+@handler(model_switch.RELEASED_JOB, max_attempts=None)
+def embed_released(payload: Payload) -> None:
+    try:
+        model_switch.embed_released()
+    except ModelUnavailable as error:
+        raise RetryLater(str(error)) from error
 
 
 @handler(model_switch.DROP_VECTORS_JOB, max_attempts=None)

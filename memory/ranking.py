@@ -4,22 +4,26 @@ Statistics come from the rows that the reader may see, so a withheld row moves n
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
+from accounts.levels import Sensitivity
 from inference.calibration import calibration_of
-from inference.embedder import Embedder, Vectors, cosines, quantize
+from inference.embedder import Embedder, Vectors, cosines, embed_quickly, quantize
 from inference.runtime import ModelUnavailable
+from knowledge.embedding import ceiling_of, is_remote, sendable
 from knowledge.index.analyzer import analyze
 from knowledge.retrieval.search import tenant_embedder
 from knowledge.retrieval.terms import query_terms
 from knowledge.retrieval.wording import Wording
+from knowledge.sensitivity.masking import mask
 
 Scores = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -39,14 +43,21 @@ def hashed_terms(text: str) -> bytes:
     return _hashed(analyze(text[:_INDEXED_CHARACTERS])).tobytes()
 
 
-def embedded(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
-    """One vector for each text: the mean of its first windows."""
-    windows = [embedder.windows(text[:_EMBEDDED_CHARACTERS]) for text in texts]
+def may_embed(embedder: Embedder, label: Callable[[], int]) -> bool:
+    """The label is worked out only where it matters."""
+    ceiling = ceiling_of(embedder.name)
+    return ceiling == Sensitivity.RESTRICTED or label() <= ceiling
+
+
+def embedded(embedder: Embedder, texts: Sequence[str | None], *, quickly: bool = False) -> list[bytes]:
+    """One vector for each text: the mean of its first windows. None, for a text that may not be sent, gets none."""
+    windows = [embedder.windows(text[:_EMBEDDED_CHARACTERS]) for text in texts if text is not None]
     if not windows:
-        return []
-    rows = embedder.embed([window for group in windows for window in group]).astype(np.float32)
-    groups = np.split(rows, np.cumsum([len(group) for group in windows])[:-1])
-    return [quantize(group.mean(axis=0)).tobytes() for group in groups]
+        return [b""] * len(texts)
+    every = [window for group in windows for window in group]
+    rows = (embed_quickly(embedder, every) if quickly else embedder.embed(every)).astype(np.float32)
+    groups = iter(np.split(rows, np.cumsum([len(group) for group in windows])[:-1]))
+    return [b"" if text is None else quantize(next(groups).mean(axis=0)).tobytes() for text in texts]
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +75,8 @@ class Query:
     @classmethod
     def of(cls, tenant_id: UUID, text: str) -> Self:
         try:
-            return cls(text, tenant_embedder(tenant_id))
+            calibration_of(embedder := tenant_embedder(tenant_id))
+            return cls(text, embedder)
         except ModelUnavailable:
             return cls(text, None)
 
@@ -79,16 +91,31 @@ class Query:
     @cached_property
     def vector(self) -> Vectors | None:
         if self.embedder and self.known_vector is None:
-            return self.embedder.embed_query(self.text)
+            with suppress(ModelUnavailable):
+                return self.embedder.embed_query(sendable(self.space, self.text))
         return self.known_vector
 
     def closeness(self, cosine: Any) -> Any:
         """Of one cosine or an array of them: 0 for unrelated texts and 1 for equal ones, with any model."""
         return calibration_of(self.embedder).likeness(cosine) if self.embedder else cosine
 
-    def vectors_of(self, texts: Sequence[str]) -> list[bytes]:
-        """For texts that have no stored vectors."""
-        return [_vector_of(self.embedder, text) for text in texts] if self.embedder else []
+    def vectors_of(self, texts: Sequence[str], label: Callable[[int], int] | None = None) -> list[bytes]:
+        """For texts that have no stored vectors. `label` gives a text's by its place; without, it is the highest.
+
+        A text has an empty vector if the embedder may not get it, or does not answer.
+        """
+        if (embedder := self.embedder) and not is_remote(self.space):
+            return [_vector_of(embedder, text) for text in texts]
+        if embedder and self.vector is not None:
+            label = label or (lambda place: Sensitivity.RESTRICTED)
+            # They may have been served to a reader who sees masked values.
+            sent = [
+                mask(text, True) if may_embed(embedder, partial(label, place)) else None
+                for place, text in enumerate(texts)
+            ]
+            with suppress(ModelUnavailable):
+                return embedded(embedder, sent, quickly=True)
+        return [b""] * len(texts)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Making the terms or vectors of memories, turns and project entries again, a step for each job."""
 
 from collections.abc import Callable
+from functools import partial
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,9 +10,11 @@ from jobs.queue import enqueue
 from knowledge.ingest.model_switch import MEMORY_JOB
 from knowledge.models import ProjectEntry
 from knowledge.retrieval.search import tenant_embedder
+from memory.derived.sources import highest_label
 from memory.longterm.entry_index import index_entries
 from memory.models import EntryIndex, Memory, Message, Thread, new_stamp
-from memory.ranking import embedded, hashed_terms
+from memory.provenance import memory_sources
+from memory.ranking import embedded, hashed_terms, may_embed
 from memory.threads.messages import Turn
 from memory.threads.upkeep import embed_messages
 
@@ -23,10 +26,15 @@ def _memory_terms(tenant_id: UUID, ids: list[UUID]) -> None:
         Memory.objects.filter(id=memory_id, text=text).update(terms=hashed_terms(text), stamp=new_stamp())
 
 
+def _memory_label(memory_id: UUID) -> int:
+    return highest_label(memory_sources([memory_id])[memory_id])
+
+
 def embed_memories(tenant_id: UUID, ids: list[UUID]) -> None:
     embedder = tenant_embedder(tenant_id)
     rows = list(Memory.objects.filter(id__in=ids).values_list("id", "text"))
-    for (memory_id, text), vector in zip(rows, embedded(embedder, [text for _, text in rows]), strict=True):
+    texts = [text if may_embed(embedder, partial(_memory_label, id_)) else None for id_, text in rows]
+    for (memory_id, text), vector in zip(rows, embedded(embedder, texts), strict=True):
         Memory.objects.filter(id=memory_id, text=text).update(
             vector=vector, vector_space=embedder.name, stamp=new_stamp()
         )

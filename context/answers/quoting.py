@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from accounts.levels import Sensitivity
 from context.answers.excerpts import GAP, Part, excerpt, parts_of
 from context.candidates import Block, Candidate
 from context.sections import MEMORIES, PROJECT
@@ -19,6 +20,7 @@ from knowledge.retrieval.shortlist import STANDING
 from knowledge.retrieval.terms import query_terms
 from knowledge.retrieval.wording import Wording
 from knowledge.sensitivity.passages import passage_header
+from memory.derived.sources import highest_label
 from memory.ranking import Corpus, Query, best_first, hashed_terms, relevance
 
 # The model reads this much of the best passages again, part by part. That is most of an answer's time.
@@ -81,18 +83,25 @@ def _read(blocks: Sequence[Block], query: Query) -> Iterator[_Reading]:
             texts = [simplified(prose(f"{header}\n{part.alone}")) for part in parts]
             chosen.append((block, parts, [OWN_WORDS * terms.share(each) for each in found], texts))
             room -= sum(len(text.encode()) for text in texts)
-    closeness = iter(_closeness([text for *_, texts in chosen for text in texts], query))
+    labels = [_label(block) for block, *_, texts in chosen for _ in texts]
+    closeness = iter(_closeness([text for *_, texts in chosen for text in texts], labels, query))
     for block, parts, by_words, _ in chosen:
         yield _Reading(block, parts, [share + next(closeness) for share in by_words])
 
 
-def _closeness(texts: list[str], query: Query) -> list[float]:
+def _label(block: Block) -> int:
+    if block.cites:
+        return block.cites.sensitivity
+    return highest_label(block.sources) if block.sources else Sensitivity.RESTRICTED
+
+
+def _closeness(texts: list[str], labels: list[int], query: Query) -> list[float]:
     if query.embedder is None or query.vector is None:
         return [0.0] * len(texts)
     calibration = calibration_of(query.embedder)
     aim = calibration.aim(unit(query.vector))
-    vectors = (np.frombuffer(vector, np.int8) for vector in query.vectors_of(texts))
-    return [calibration.closeness(float(unit(vector) @ aim)) for vector in vectors]
+    vectors = (np.frombuffer(vector, np.int8) for vector in query.vectors_of(texts, labels.__getitem__))
+    return [calibration.closeness(float(unit(vector) @ aim)) if len(vector) else 0 for vector in vectors]
 
 
 def _clipped(text: str, room: int) -> str:
@@ -137,7 +146,8 @@ def _notes(blocks: Sequence[Block], query: Query) -> list[Quote]:
     """The lines of the project brief and the memories that bear on the question, best first."""
     lines = [Quote(line.removeprefix("- "), block) for block in blocks for line in block.text.splitlines()]
     texts = [line.text for line in lines]
-    corpus = Corpus.of([hashed_terms(text) for text in texts], query.vectors_of(texts[:40]))
+    vectors = query.vectors_of(texts[:40], lambda place: _label(lines[place].block))
+    corpus = Corpus.of([hashed_terms(text) for text in texts], vectors)
     matches = corpus.match(query, np.ones(len(lines), bool))
     return [
         lines[row]

@@ -1,5 +1,6 @@
 """What a question is about, which chooses its template, number of passages, floor and document types."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Literal
 
@@ -15,7 +16,8 @@ from accounts.levels import Capability
 from context.models import IntentRule
 from context.prompts.names import check_editable
 from context.prompts.templates import DEFAULT_TEMPLATE, template_resolve, template_try
-from inference.embedder import Embedder, Vectors, cosines
+from inference.embedder import Embedder, Vectors, cosines, embed_quickly
+from inference.runtime import ModelUnavailable
 from knowledge.index.analyzer import analyze
 from knowledge.prepared import Parameter, prepared
 from memory.ranking import Query
@@ -116,7 +118,7 @@ def _terms(phrase: str) -> frozenset[str]:
 
 @lru_cache(maxsize=512)
 def _vectors(embedder: Embedder, examples: tuple[str, ...]) -> Vectors:
-    return embedder.embed([embedder.windows(example)[0] for example in examples])
+    return embed_quickly(embedder, [embedder.windows(example)[0] for example in examples])
 
 
 @prepared()
@@ -144,8 +146,9 @@ def intent_of(actor: Actor, query: Query) -> Intent:
         hits = sum(1 for keyword in intent.keywords if _terms(keyword) and _terms(keyword) <= terms)
         likeness = 0.0
         if intent.examples and query.embedder and query.vector is not None:
-            examples = _vectors(query.embedder, tuple(intent.examples))
-            likeness = query.closeness(float(cosines(query.vector, examples).max()))
+            with suppress(ModelUnavailable):
+                examples = _vectors(query.embedder, tuple(intent.examples))
+                likeness = query.closeness(float(cosines(query.vector, examples).max()))
         if not hits and likeness < _LIKE_AN_EXAMPLE:
             return 0
         return (hits + likeness + (likeness >= _SAME_AS_AN_EXAMPLE)) * (1 if intent.built_in else 2)

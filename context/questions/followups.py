@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from inference.calibration import calibration_of, unit
 from inference.embedder import Embedder
+from inference.runtime import ModelUnavailable
+from knowledge.embedding import sendable
 from knowledge.index.analyzer import simplified
 from knowledge.retrieval.wording import Wording, asked_in
 
@@ -68,7 +70,11 @@ def _leaning(question: str, embedder: Embedder | None) -> float:
     refers_back = len(_WORD.findall(question)) <= 12 and bool(_REFERS_BACK.search(question))
     if embedder is None:
         return _LEANING * refers_back
-    vagueness = calibration_of(embedder).vagueness(unit(embedder.embed_query(simplified(question))))
+    try:
+        vector = embedder.embed_query(simplified(sendable(embedder.name, question)))
+    except ModelUnavailable:
+        return _leaning(question, None)
+    vagueness = calibration_of(embedder).vagueness(unit(vector))
     leaning = min(vagueness + _BY_PRONOUN * refers_back, 1)
     return leaning if leaning >= _WORTH_A_WORDING else 0
 

@@ -14,6 +14,8 @@ from knowledge.models import Document, Passage, PassageVector, Relation
 from knowledge.models.content import unpack_vectors
 from knowledge.sensitivity.passages import masked_passage, passage_header
 
+_NO_VECTORS = unpack_vectors(b"", 0)
+
 
 def indexed_documents(
     documents: Sequence[Document],
@@ -44,11 +46,8 @@ def indexed_documents(
             heading, text = masked_passage(passage, contacts=document.collection.mask_contacts)
             unseen = [*(passage.questions or ()), *(passage.keywords or ())]
             terms = analyze(prose("\n".join([passage_header(document.masked_title, heading), text, *unseen])))
-            # A passage lacks vectors only between a change of model and its rebuild, which indexes it again.
-            if passage.id in vectors:
-                indexed.append(
-                    IndexedPassage(passage.id, terms, vectors[passage.id], next_vectors.get(passage.id))
-                )
+            own = vectors.get(passage.id, _NO_VECTORS)
+            indexed.append(IndexedPassage(passage.id, terms, own, next_vectors.get(passage.id)))
             if passage.version_id == (document.serving_version_id or upcoming.get(document.id)):
                 texts.append(f"# {heading}\n{text}" if heading and not texts else text)
         edges = _edges(document, "\n".join(texts), related[document.id]) if texts else {}
@@ -57,7 +56,7 @@ def indexed_documents(
 
 
 def _vectors(passages: QuerySet[Passage], space: str) -> dict[int, Vectors]:
-    stored = PassageVector.objects.filter(space=space, passage__in=passages)
+    stored = PassageVector.objects.filter(space=space, windows__gt=0, passage__in=passages)
     return {
         id_: unpack_vectors(data, windows)
         for id_, data, windows in stored.values_list("passage", "data", "windows")

@@ -14,7 +14,7 @@ from django.utils import timezone
 from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.sets import mark_unindexed
-from knowledge.index.engines import all_engines, engines_by_leg, keyword_index
+from knowledge.index.engines import all_engines, engines_by_leg, holds_only_vectors, keyword_index
 from knowledge.index.protocols import Engine, EngineUnavailable, IndexDamaged
 from knowledge.models import Document, KnowledgeBase
 
@@ -35,18 +35,20 @@ class KeepsFiles(Protocol):
         """Reads every file that it has not read before."""
 
 
-def _indexed(tenant_id: UUID) -> QuerySet[Document]:
+def _indexed(tenant_id: UUID, *, with_vectors: bool = False) -> QuerySet[Document]:
     return Document.objects.filter(
         tenant=tenant_id,
         unindexed_changes=0,
         serving_version__passages__vectors__space=F("tenant__knowledge_base__vector_space"),
+        serving_version__passages__vectors__windows__gte=int(with_vectors),
     )
 
 
 def require_index(engine: Engine, tenant_id: UUID) -> None:
     """Raises `IndexDamaged` if the engine holds nothing of a tenant whose documents count as indexed."""
     # Asked twice, because the first document may have come meanwhile.
-    if engine.is_empty(tenant_id) and _indexed(tenant_id).exists() and engine.is_empty(tenant_id):
+    indexed = _indexed(tenant_id, with_vectors=holds_only_vectors(engine))
+    if engine.is_empty(tenant_id) and indexed.exists() and engine.is_empty(tenant_id):
         raise IndexDamaged("The tenant's index is gone.")
 
 

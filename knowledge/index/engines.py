@@ -26,6 +26,11 @@ def graph_store() -> GraphStore:
     return _engine(settings.GRAPH_STORE)
 
 
+def holds_only_vectors(engine: Engine) -> bool:
+    """Then it knows nothing of a passage that the embedder may not get."""
+    return engine is vector_index() and engine is not keyword_index()
+
+
 def engines_by_leg() -> dict[str, Engine]:
     return {"bm25": keyword_index(), "dense": vector_index(), "graph": graph_store()}
 

@@ -70,7 +70,7 @@ class EdgeKind(IntEnum):
 class IndexedPassage:
     id: int
     terms: Sequence[str]  # from our analyzer: lower case, no white space
-    vectors: Vectors  # one row per window, never all zero
+    vectors: Vectors  # one row per window, never all zero; no rows if the embedder may not get it
     next_vectors: Vectors | None = None  # from the model that the tenant is moving to
 
 

@@ -85,7 +85,7 @@ class VectorMemory:
         self._writing = threading.Lock()
 
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
-        passages = [(document, passage) for document in documents for passage in document.passages]
+        passages = [(document, p) for document in documents for p in document.passages if len(p.vectors)]
         with self._writing:
             rows = self._tenants.get(tenant)
             rows = rows and rows.without([document.id for document in documents])

@@ -75,7 +75,7 @@ class VectorScan:
         for start in range(0, len(changed), CATCH_UP_DOCUMENTS):
             batch = changed[start : start + CATCH_UP_DOCUMENTS]
             stored = PassageVector.objects.filter(
-                space=space, passage__version__in=[version for *_, version in batch if version]
+                space=space, windows__gt=0, passage__version__in=[version for *_, version in batch if version]
             )
             passages = defaultdict(list)
             for document, passage, windows, data in stored.values_list(

@@ -63,11 +63,14 @@ def _finish(all_builds: list[Build]) -> None:
         by_tenant.setdefault(build.version.document.tenant_id, []).append(build)
     for tenant_id, builds in by_tenant.items():
         space = KnowledgeBase.of(tenant_id).vector_space
-        vectors = embed_passages(
-            space, [(build.version.document, build.title, build.passages) for build in builds]
-        )
+        # First, because a rule may put a text above what the embedder may get.
         rules = set(LabelRule.objects.filter(tenant=tenant_id))
         _label(builds, rules)
+        vectors = embed_passages(
+            space,
+            [(build.version.document, build.title, build.passages) for build in builds],
+            {build.version.id: build.version.sensitivity for build in builds if build.content},
+        )
         _commit(tenant_id, space, rules, builds, vectors)
 
 

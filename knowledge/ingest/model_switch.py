@@ -16,12 +16,12 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from accounts.audit import audit_system_change
-from inference.embedder import get_embedder
 from inference.runtime import ModelUnavailable
 from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.sets import mark_unindexed, request_indexing
 from knowledge.documents.publishing import version_title
+from knowledge.embedding import ceiling_of, check_model, is_remote, label_of_version
 from knowledge.index.indexing import unindexed
 from knowledge.ingest.rereading import outdated_versions, request_rereads
 from knowledge.ingest.vectors import embed_passages, vectors_save
@@ -30,6 +30,7 @@ from knowledge.models import INDEX_RECIPE, Document, KnowledgeBase, Passage, Pas
 logger = logging.getLogger(__name__)
 
 SWITCH_JOB = "knowledge.switch_model"
+RELEASED_JOB = "knowledge.embed_released"
 DROP_VECTORS_JOB = "knowledge.drop_vectors"
 # The memory app keeps terms and vectors of its own, and handles this one.
 MEMORY_JOB = "memory.reindex"
@@ -39,6 +40,7 @@ _DROPS_PER_STEP = 5000
 # Earlier ones dropped the keywords in front matter, so only the originals have them.
 _RECIPE_WITH_FRONT_MATTER = 2
 _WAIT_FOR_MODEL = timedelta(minutes=10)
+_WAIT_FOR_SERVER = timedelta(seconds=30)
 _WAIT_FOR_INDEX = timedelta(seconds=1)
 # Below uploads, which people are waiting for.
 _PRIORITY = -1
@@ -88,7 +90,8 @@ def switch_in_background(tenant_id: UUID, cursor: Cursor) -> None:
             _request(tenant_id, resume, _WAIT_FOR_INDEX if is_held_up else None)
     except ModelUnavailable as error:
         logger.error("Searches stay on the old embedding model. %s", error)
-        _request(tenant_id, cursor, _WAIT_FOR_MODEL)
+        is_served = is_remote(KnowledgeBase.of(tenant_id).wanted_model)
+        _request(tenant_id, cursor, _WAIT_FOR_SERVER if is_served else _WAIT_FOR_MODEL)
 
 
 def passages_to_embed(tenant_id: UUID, model: str) -> QuerySet[Passage]:
@@ -109,13 +112,36 @@ def switch_step(tenant_id: UUID, cursor: Cursor) -> Cursor | None:
     if base.recipe < INDEX_RECIPE and cursor.document is not None:
         return replace(cursor, document=_renew_terms(tenant_id, cursor.document))
     model = base.wanted_model
-    get_embedder(model)  # Or a tenant without passages would switch to a mistyped name.
+    if not cursor.after:
+        check_model(model)  # Or a tenant without passages would switch to a mistyped name.
     left = passages_to_embed(tenant_id, model).filter(id__gt=cursor.after)
     passages = list(left.order_by("id")[:PASSAGES_PER_STEP])
     if not passages:
         return None if _switch(tenant_id, model) else Cursor(None)
     _embed(tenant_id, model, passages)
     return Cursor(None, passages[-1].id)
+
+
+def _released() -> QuerySet[PassageVector]:
+    """Passages that were above the embedding server's ceiling, until their label fell or the ceiling rose."""
+    model = settings.EMBEDDING_MODEL
+    kept_back = PassageVector.objects.filter(space=model, windows=0, passage__version__retired_at=None)
+    return kept_back.alias(level=label_of_version("passage__version__")).filter(level__lte=ceiling_of(model))
+
+
+def request_released() -> None:
+    is_due = is_remote(settings.EMBEDDING_MODEL) and not Job.objects.filter(lane=RELEASED_JOB).exists()
+    if is_due and _released().exists():
+        enqueue(RELEASED_JOB, lane=RELEASED_JOB, priority=_PRIORITY)
+
+
+def embed_released() -> None:
+    if not (tenant_id := _released().values_list("passage__document__tenant", flat=True).first()):
+        return
+    ids = _released().filter(passage__document__tenant=tenant_id).values_list("passage", flat=True)
+    passages = Passage.objects.filter(id__in=list(ids[:PASSAGES_PER_STEP])).order_by("id")
+    _embed(tenant_id, settings.EMBEDDING_MODEL, list(passages))
+    enqueue(RELEASED_JOB, lane=RELEASED_JOB, priority=_PRIORITY)
 
 
 @transaction.atomic

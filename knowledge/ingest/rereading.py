@@ -20,6 +20,7 @@ from knowledge.access.sets import document_save, mark_unindexed
 from knowledge.documents.publishing import version_title
 from knowledge.documents.revising import request_compaction
 from knowledge.documents.versions import request_build
+from knowledge.embedding import is_remote
 from knowledge.ingest.building import Build, readings_store, version_read
 from knowledge.ingest.parsing import READER_REVISION, ParseError
 from knowledge.ingest.vectors import embed_passages, vectors_save
@@ -121,7 +122,8 @@ def reading_replace(row: QuerySet[Version], build: Build, reader_revision: int) 
         build.title = version.document.title
     space = KnowledgeBase.of(tenant_id).vector_space
     searched = [] if version.retired_at else build.passages
-    [vectors] = embed_passages(space, [(version.document, build.title, searched)])
+    labels = {version.id: _new_label(version, build)} if is_remote(space) else {}
+    [vectors] = embed_passages(space, [(version.document, build.title, searched)], labels)
     with transaction.atomic():
         if KnowledgeBase.lock(tenant_id).vector_space != space:
             raise RetryLater("The embedding model was switched meanwhile.")
@@ -151,14 +153,17 @@ def _keep_anchors(version: Version, passages: Sequence[Passage]) -> bool:
     return any(before.values())
 
 
+def _new_label(version: Version, build: Build) -> int:
+    """Only a rule that the old reading did not meet counts, or a label that someone has lowered would come back."""
+    old, new = Evidence.of(version), Evidence.of(version, build.title, build.content)
+    rules = LabelRule.objects.filter(tenant=version.document.tenant_id)
+    return new.level(rule for rule in rules if not old.level([rule]))
+
+
 def _replace(version: Version, build: Build) -> None:
     """`version` is as it stands under the lock, and `build.version` as it was read."""
     document, as_read = version.document, build.version.document
-    # Only a rule that the old reading did not meet counts, or a label that someone has lowered would come back.
-    old, new = Evidence.of(version), Evidence.of(version, build.title, build.content)
-    level = new.level(
-        rule for rule in LabelRule.objects.filter(tenant=document.tenant_id) if not old.level([rule])
-    )
+    level = _new_label(version, build)
     lost_text = _keep_anchors(version, build.passages)
     version.passages.all().delete()
     serves = version.id == document.serving_version_id

@@ -1,10 +1,12 @@
 """Embedding passages, except those whose vectors their document has already."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from uuid import UUID
 
-from inference.embedder import Embedder, get_embedder
+from inference.embedder import Embedder
 from jobs.timing import timed
+from knowledge.embedding import embedder_of, versions_within
 from knowledge.index.analyzer import simplified
 from knowledge.index.prose import prose
 from knowledge.models import INDEX_RECIPE, Document, Passage, PassageVector
@@ -17,18 +19,24 @@ PASSAGES_PER_TURN = 128
 
 @timed("ingest", "embed")
 def embed_passages(
-    space: str, groups: Sequence[tuple[Document, str, Sequence[Passage]]]
+    space: str,
+    groups: Sequence[tuple[Document, str, Sequence[Passage]]],
+    unsaved_labels: Mapping[UUID, int] = {},
 ) -> list[list[PassageVector]]:
     """Unsaved vectors for each group of a document, its title and some of its passages."""
-    embedder = get_embedder(space)
+    embedder = embedder_of(space)
     stored = PassageVector.objects.filter(
-        space=space, recipe=INDEX_RECIPE, passage__document__in=[document.id for document, *_ in groups]
+        space=space,
+        recipe=INDEX_RECIPE,
+        windows__gt=0,
+        passage__document__in=[document.id for document, *_ in groups],
     )
     known = {
         fingerprint: (windows, bytes(data))
         for fingerprint, windows, data in stored.values_list("fingerprint", "windows", "data")
     }
     missing: dict[str, tuple[str, ...]] = {}
+    holders: dict[str, set[UUID]] = {}
     result = []
     for document, title, passages in groups:
         contacts = document.collection.mask_contacts
@@ -41,11 +49,17 @@ def embed_passages(
             fingerprint = hashlib.blake2b("\0".join(parts).encode(), digest_size=16).hexdigest()
             if fingerprint not in known:
                 missing[fingerprint] = parts
+                holders.setdefault(fingerprint, set()).add(passage.version_id)
             vectors.append(PassageVector(passage=passage, space=space, fingerprint=fingerprint))
         result.append(vectors)
-    known |= _embed(embedder, missing)
+    fingerprints = list(missing)
+    for first in range(0, len(fingerprints), PASSAGES_PER_TURN):
+        turn = fingerprints[first : first + PASSAGES_PER_TURN]
+        # Asked for each turn, because a label may be raised while a long document is embedded.
+        allowed = versions_within(space, {id_ for each in turn for id_ in holders[each]}, unsaved_labels)
+        known |= _embed(embedder, {each: missing[each] for each in turn if holders[each] & allowed})
     for vector in (vector for vectors in result for vector in vectors):
-        vector.windows, vector.data = known[vector.fingerprint]
+        vector.windows, vector.data = known.get(vector.fingerprint, (0, b""))
     return result
 
 
@@ -56,16 +70,13 @@ def _windows(embedder: Embedder, header: str, text: str, *questions: str) -> lis
 
 def _embed(embedder: Embedder, passages: dict[str, tuple[str, ...]]) -> dict[str, tuple[int, bytes]]:
     """By fingerprint: from what a passage is embedded with to the number of its windows and their vectors."""
-    fingerprints, embedded = list(passages), {}
-    for first in range(0, len(fingerprints), PASSAGES_PER_TURN):
-        turn = {
-            fingerprint: _windows(embedder, *passages[fingerprint])
-            for fingerprint in fingerprints[first : first + PASSAGES_PER_TURN]
-        }
-        rows = embedder.embed([window for windows in turn.values() for window in windows])
-        for fingerprint, windows in turn.items():
-            embedded[fingerprint] = (len(windows), rows[: len(windows)].tobytes())
-            rows = rows[len(windows) :]
+    if not passages:
+        return {}
+    cut = {fingerprint: _windows(embedder, *parts) for fingerprint, parts in passages.items()}
+    rows, embedded = embedder.embed([window for windows in cut.values() for window in windows]), {}
+    for fingerprint, windows in cut.items():
+        embedded[fingerprint] = (len(windows), rows[: len(windows)].tobytes())
+        rows = rows[len(windows) :]
     return embedded
 
 

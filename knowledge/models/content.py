@@ -119,7 +119,10 @@ class Passage(models.Model):
 
 
 class PassageVector(models.Model):
-    """The vectors of record for one passage, one int8 row per window, made from masked text."""
+    """The vectors of record for one passage, one int8 row per window, made from masked text.
+
+    It has no windows if the passage is above the ceiling of the server that embeds.
+    """
 
     passage = models.ForeignKey(Passage, models.CASCADE, related_name="vectors", db_index=False)
     space = models.CharField(max_length=500)
@@ -131,6 +134,9 @@ class PassageVector(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["passage", "space"], name="vector_space_unique")]
+        indexes = [
+            models.Index(fields=["space", "passage"], condition=models.Q(windows=0), name="vector_kept_back")
+        ]
 
 
 class Pointer(models.Model):
@@ -159,4 +165,4 @@ class Edge(models.Model):
 
 
 def unpack_vectors(data: bytes | memoryview, windows: int) -> NDArray[np.int8]:
-    return np.frombuffer(data, np.int8).reshape(windows, -1)
+    return np.frombuffer(data, np.int8).reshape(windows, -1 if windows else 0)

@@ -37,7 +37,9 @@ def _term_counts(text: str) -> Counter[str]:
 
 @prepared("passage")
 def _vectors() -> QuerySet[PassageVector, Any]:
-    return PassageVector.objects.filter(space=Parameter("space")).values_list("passage", "data", "windows")
+    return PassageVector.objects.filter(space=Parameter("space"), windows__gt=0).values_list(
+        "passage", "data", "windows"
+    )
 
 
 def best_products(aim: Floats, space: str, passages: Collection[int]) -> dict[int, float]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from inference.calibration import Calibration, Floats, calibration_of, unit
-from inference.embedder import Vectors, get_embedder, quantize
+from inference.embedder import Vectors, quantize
 from inference.runtime import ModelUnavailable
 from jobs.timing import timed
+from knowledge.embedding import embedder_of, sendable
 from knowledge.index.analyzer import analyze, simplified
 from knowledge.index.damage import damage_report, require_index
 from knowledge.index.engines import graph_store, keyword_index, vector_index
@@ -101,13 +102,17 @@ class Legs:
             self.terms.weigh(*keyword_index().term_counts(scope, self.terms.boosts))
 
     def _embed(self, vector: Vectors | None) -> None:
-        embedder = get_embedder(self.base.vector_space)
+        embedder = embedder_of(space := self.base.vector_space)
         self.calibration = calibration_of(embedder)
         question = (
             unit(vector)
             if vector is not None
             else np.sum(
-                [w.weight * unit(embedder.embed_query(simplified(w.text))) for w in self.wordings], axis=0
+                [
+                    w.weight * unit(embedder.embed_query(simplified(sendable(space, w.text))))
+                    for w in self.wordings
+                ],
+                axis=0,
             )
         )
         self.aim, self.vagueness = self.calibration.aim(question), self.calibration.vagueness(question)

@@ -18,6 +18,11 @@ _BY_WORDS = 0.6
 _BY_VAGUENESS = 0.3
 
 
+def closeness_by_words(candidate: Candidate) -> float:
+    """For a passage without a vector: what gives it the relevance that its words alone would."""
+    return _SURE * candidate.coverage**1.25 - _BY_WORDS * candidate.coverage**2
+
+
 def relevance_of(candidate: Candidate, vagueness: float | None) -> float:
     """From 0 to 1. Without a `vagueness` there is no model, and words alone speak."""
     if vagueness is None:

@@ -12,9 +12,10 @@ from accounts.actor import Actor
 from accounts.audit import audit_read
 from accounts.errors import Unavailable
 from accounts.inputs import Input
-from inference.embedder import Embedder, get_embedder
+from inference.embedder import Embedder
 from jobs.timing import timed
 from knowledge.access.scope import MetadataTest, SearchFilters, joined_scope, scope_for
+from knowledge.embedding import embedder_of
 from knowledge.index.protocols import Vectors
 from knowledge.models import KnowledgeBase
 from knowledge.retrieval.fusion import Leg
@@ -55,7 +56,7 @@ class SearchResponse:
 
 
 def tenant_embedder(tenant_id: UUID) -> Embedder:
-    return get_embedder(KnowledgeBase.of(tenant_id).vector_space)
+    return embedder_of(KnowledgeBase.of(tenant_id).vector_space)
 
 
 def search(

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from accounts.actor import Actor
-from inference.reranker import rerank_scores
 from jobs.timing import timed
 from knowledge.index.analyzer import is_cjk
-from knowledge.index.prose import prose
 from knowledge.index.protocols import Scope
-from knowledge.retrieval.evidence import best_products, measure_words, with_header
+from knowledge.retrieval.evidence import best_products, measure_words
 from knowledge.retrieval.fusion import Candidate, Leg, fuse, ranked
 from knowledge.retrieval.gate import ServedPassage, gate_openings, gate_passages
 from knowledge.retrieval.graph_leg import GraphHit
 from knowledge.retrieval.legs import Legs
-from knowledge.retrieval.relevance import relevance_of
+from knowledge.retrieval.relevance import closeness_by_words, relevance_of
+from knowledge.retrieval.reranking import reranker_scores
 
 # More are read than are returned, because what they turn out to say changes their order.
 LEAST_READ, SPARE_READ = 10, 8
@@ -66,13 +65,17 @@ class Shortlist:
     @timed("search", "fuse")
     def _fused(self) -> list[Candidate]:
         legs, candidates = self._legs, self._candidates
+        unembedded: list[Candidate] = []
         if legs.calibration and legs.aim is not None:
             keys = [served.key for served in self._served.values()]
             products = best_products(legs.aim, legs.base.vector_space, keys)
             for candidate in candidates:
                 product = products.get(candidate.passage or 0)
                 candidate.closeness = 0 if product is None else legs.calibration.closeness(product)
+            unembedded = [candidate for candidate in candidates if candidate.passage not in products]
         measure_words(candidates, self._served, legs.wordings[0].text, legs.terms, legs.phrases)
+        for candidate in unembedded:
+            candidate.closeness = closeness_by_words(candidate)
         if "bm25" not in legs.chosen:
             for candidate in candidates:
                 candidate.keyword = 0
@@ -80,12 +83,14 @@ class Shortlist:
 
     def _reranked(self, candidates: list[Candidate]) -> list[Candidate]:
         with self._legs.may_be_down("rerank"), timed("search", "rerank"):
-            texts = [prose(with_header(self._served[c.passage])) for c in candidates[:RERANK_DEPTH]]
-            scores = [*rerank_scores(self._legs.text, texts), *[0.0] * (len(candidates) - len(texts))]
+            read = [self._served[c.passage] for c in candidates[:RERANK_DEPTH]]
+            scores = reranker_scores(self._actor, self._legs.text, read)
             # Alone, the cross-encoder would drop what the graph reached, which may not resemble the query.
             best = candidates[0].score or 1
-            for candidate, score in zip(candidates, scores, strict=True):
-                candidate.score = (candidate.score + best * score) / 2
+            for rank, candidate in enumerate(candidates):
+                # One that the reranker may not see keeps its score.
+                if rank >= RERANK_DEPTH or candidate.passage in scores:
+                    candidate.score = (candidate.score + best * scores.get(candidate.passage or 0, 0)) / 2
         return ranked(candidates)
 
     def _beside_others(self, candidates: list[Candidate]) -> list[Candidate]:

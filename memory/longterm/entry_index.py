@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 from typing import Any, Self
 from uuid import UUID
@@ -15,10 +16,10 @@ from knowledge.models import KnowledgeBase, Project, ProjectEntry
 from knowledge.prepared import Parameter, prepared
 from knowledge.projects import request_entry_indexing
 from knowledge.retrieval.search import tenant_embedder
-from memory.derived.sources import Source
-from memory.models import EntryIndex
-from memory.provenance import entries_without, hidden_entry_sources
-from memory.ranking import Corpus, Query, embedded, hashed_terms
+from memory.derived.sources import Source, highest_label
+from memory.models import EntryIndex, SourceKind
+from memory.provenance import entries_without, entry_sources, hidden_entry_sources
+from memory.ranking import Corpus, Query, embedded, hashed_terms, may_embed
 
 _CACHED_ENTRIES = 100_000
 _BATCH = 64
@@ -26,11 +27,20 @@ _BATCH = 64
 _EMBEDDED_ON_THE_SPOT = 40
 
 
+def _label(entry_id: UUID, project_id: UUID) -> int:
+    return highest_label({*entry_sources([entry_id])[entry_id], Source(SourceKind.PROJECT, project_id)})
+
+
 def index_entries(tenant_id: UUID, ids: Sequence[UUID]) -> None:
     embedder = tenant_embedder(tenant_id)
     entries = ProjectEntry.objects.filter(id__in=ids)
     texts = dict(entries.values_list("id", "masked_text"))
-    vectors = dict(zip(texts, embedded(embedder, list(texts.values())), strict=True))
+    projects = dict(entries.values_list("id", "project"))
+    sent = [
+        text if id_ in projects and may_embed(embedder, partial(_label, id_, projects[id_])) else None
+        for id_, text in texts.items()
+    ]
+    vectors = dict(zip(texts, embedded(embedder, sent), strict=True))
     with transaction.atomic():
         KnowledgeBase.lock(tenant_id)
         rows = [
@@ -87,8 +97,11 @@ class ProjectLog:
         vectors = {id_: bytes(row.vector) for id_, row in stored.items() if row.vector_space == query.space}
         if query.space and (lacking := [entry for entry in entries if entry.id not in vectors]):
             request_entry_indexing(project.id)
-            newest = {entry.id: entry.masked_text for entry in lacking[-_EMBEDDED_ON_THE_SPOT:]}
-            vectors |= zip(newest, query.vectors_of(list(newest.values())), strict=True)
+            newest = lacking[-_EMBEDDED_ON_THE_SPOT:]
+            made = query.vectors_of(
+                [e.masked_text for e in newest], lambda at: _label(newest[at].id, project.id)
+            )
+            vectors |= zip((entry.id for entry in newest), made, strict=True)
         terms = [
             bytes(stored[e.id].terms) if e.id in stored else hashed_terms(e.masked_text) for e in entries
         ]

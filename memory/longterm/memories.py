@@ -1,6 +1,7 @@
 """Writing, listing, correcting and erasing long-term memories."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
@@ -19,18 +20,19 @@ from accounts.idempotency import record_created
 from accounts.inputs import Input, Reference, StartTime, as_uuid
 from accounts.levels import Label, Sensitivity
 from accounts.models import User
+from inference.runtime import ModelUnavailable
 from knowledge.access.checks import access_project
 from knowledge.models import Need, Project
 from knowledge.retrieval.search import tenant_embedder
 from knowledge.sensitivity.masking import mask
 from memory.derived.drawing import Origin, origin_of
-from memory.derived.sources import Source
+from memory.derived.sources import Source, highest_label
 from memory.erasure import request_erasure
 from memory.longterm.extraction import classify
 from memory.longterm.statements import Statement, conflicts, says_the_same
 from memory.models import EntrySource, ForgottenMemory, Memory, MemorySource, SourceSpan, Thread, new_stamp
 from memory.provenance import memory_sources, readable_memories
-from memory.ranking import Corpus, Query, best_first, embedded, hashed_terms
+from memory.ranking import Corpus, Query, best_first, embedded, hashed_terms, may_embed
 from memory.threads.transcripts import require_private_access, thread_get
 
 MAX_TEXT = 4000
@@ -68,12 +70,17 @@ class MemoryFilters(Input):
     superseded: bool = Field(False, description="Include memories that a newer one replaced.")
 
 
-def _index(memory: Memory, text: str, *, contacts: bool = False) -> None:
+def _index(memory: Memory, text: str, *, contacts: bool = False, sources: Collection[Source] = ()) -> None:
     """A masked value is never stored: memories only ever leave for prompts."""
-    embedder = tenant_embedder(memory.tenant_id)
     memory.text = mask(text, contacts)
     memory.terms = hashed_terms(memory.text)
-    memory.vector, memory.vector_space = embedded(embedder, [memory.text])[0], embedder.name
+    # Without a space, it is embedded in the background once it has been looked for.
+    memory.vector, memory.vector_space = b"", ""
+    with suppress(ModelUnavailable):
+        embedder = tenant_embedder(memory.tenant_id)
+        is_sent = may_embed(embedder, lambda: max(memory.sensitivity, highest_label(sources)))
+        [memory.vector] = embedded(embedder, [memory.text if is_sent else None], quickly=True)
+        memory.vector_space = embedder.name
 
 
 def memory_create(*, actor: Actor, data: MemoryInput) -> Memory:
@@ -139,7 +146,11 @@ def _nearest(actor: Actor, memory: Memory) -> list[tuple[Memory, float]]:
         peers = peers.filter(owner=memory.owner_id, agent_id=memory.agent_id)
     rows = list(peers.values_list("id", "terms", "vector", "vector_space"))
     vectors = [bytes(vector) if space == memory.vector_space else b"" for _, _, vector, space in rows]
-    query = Query(memory.text, tenant_embedder(memory.tenant_id), np.frombuffer(memory.vector, np.int8))
+    query = Query(memory.text, None)
+    if memory.vector:
+        query = replace(
+            Query.of(memory.tenant_id, memory.text), known_vector=np.frombuffer(memory.vector, np.int8)
+        )
     everything = np.ones(len(rows), bool)
     matches = Corpus.of([bytes(row[1]) for row in rows], vectors).match(query, everything)
     closeness_by_id = {
@@ -229,7 +240,8 @@ def memory_update(*, actor: Actor, memory_id: UUID | str, data: MemoryChanges) -
     memory, origin = _for_change(actor, memory_id), Origin()
     if data.text:
         origin = origin_of(actor, data.text, named=[memory.id], shared_with=memory.project_id)
-        _index(memory, data.text, contacts=origin.masks_contacts)
+        sources = {*origin.sources, *memory_sources([memory.id])[memory.id]}
+        _index(memory, data.text, contacts=origin.masks_contacts, sources=sources)
     memory.type, memory.stamp = data.type or memory.type, new_stamp()
     memory.sensitivity = max(memory.sensitivity, origin.label)
     changed = ("type", "stamp", "text", "terms", "vector", "vector_space", "sensitivity")

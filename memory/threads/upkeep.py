@@ -12,6 +12,7 @@ from django.db.models import Sum
 from accounts.actor import Actor, actor_for_user, may_use
 from accounts.models import Assistant
 from inference.chat import ChatModel, ChatUnavailable
+from knowledge.embedding import ceiling_of, is_remote
 from knowledge.retrieval.search import tenant_embedder
 from memory.derived.sources import as_json, from_json, unreadable
 from memory.fence import fenced
@@ -25,7 +26,7 @@ from memory.summaries.facts import facts_in
 from memory.summaries.refusals import is_refusal
 from memory.summaries.summarising import lines_of, summarise
 from memory.threads.conversation import screened
-from memory.threads.messages import Turn
+from memory.threads.messages import WITHHELD, Turn
 from memory.threads.transcripts import TITLE_CHARACTERS, readable_summary, schedule_upkeep
 
 _EMBED_BATCH = 64
@@ -46,9 +47,17 @@ def embed_messages(thread: Thread) -> None:
     embedder = tenant_embedder(thread.tenant_id)
     done = thread.embedded_count if thread.vector_space == embedder.name else 0
     while rows := list(thread.messages.filter(position__gte=done).order_by("position")[:_EMBED_BATCH]):
-        texts = [": ".join(filter(None, [row.name, Turn.stored(row).text])) for row in rows]
-        for row, vector in zip(rows, embedded(embedder, texts), strict=True):
-            row.vector = vector
+        turns = list(map(Turn.stored, rows))
+        if is_remote(embedder.name):
+            reader = capped(actor_for_user(thread.owner), ceiling_of(embedder.name))
+            provenance = Provenance.of(reader, thread)
+            turns = [screened(turn, provenance) for turn in turns]
+        texts = [
+            WITHHELD if turn.withheld else ": ".join(filter(None, [turn.name, turn.text])) for turn in turns
+        ]
+        for row, turn, vector in zip(rows, turns, embedded(embedder, texts), strict=True):
+            # As wide as the others, since a thread's vectors are kept as one array.
+            row.vector = bytes(len(vector)) if turn.withheld else vector
         done = rows[-1].position + 1
         with transaction.atomic():
             if not _still_current(thread):
@@ -137,7 +146,7 @@ def _digest(thread: Thread, owner: Actor, model: ChatModel | None) -> None:
 
 
 def thread_upkeep(thread: Thread) -> None:
-    embed_messages(thread)
+    """All but the vectors, so that it goes on while the embedder is down."""
     owner = actor_for_user(thread.owner)
     if not owner.is_active:
         return

@@ -76,7 +76,7 @@ def test_a_tenant_can_make_reranking_the_default(world, ann, leave, monkeypatch)
         asked.append(query)
         return [0.5] * len(texts)
 
-    monkeypatch.setattr("knowledge.retrieval.shortlist.rerank_scores", scores)
+    monkeypatch.setattr("knowledge.retrieval.reranking.rerank_scores", scores)
     ann.post("/context", query="leave, by default")
     ann.post("/answer", query="leave, on request", rerank=True)
     world.admin.patch("/search/settings", rerank=True)

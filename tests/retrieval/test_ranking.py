@@ -99,7 +99,7 @@ def test_a_slight_preference_of_the_reranker_does_not_overturn_a_clear_lead(worl
     def scores(_, texts):
         return [0.50 if "Holidays" in text else 0.51 for text in texts]
 
-    monkeypatch.setattr("knowledge.retrieval.shortlist.rerank_scores", scores)
+    monkeypatch.setattr("knowledge.retrieval.reranking.rerank_scores", scores)
     collection = world.collection("HR")
     world.document(collection, "Holidays", "Annual leave is 25 days.")
     world.document(collection, "Canteen", "Leave your tray.")

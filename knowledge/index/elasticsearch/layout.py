@@ -34,7 +34,8 @@ MAPPINGS = {
 
 def by_space(document: IndexedDocument, passage: IndexedPassage) -> dict[str, Vectors]:
     ahead = {} if passage.next_vectors is None else {document.next_space: passage.next_vectors}
-    return {document.vector_space: passage.vectors, **ahead}
+    spaces = {document.vector_space: passage.vectors, **ahead}
+    return {space: vectors for space, vectors in spaces.items() if len(vectors)}
 
 
 def entries(documents: Sequence[IndexedDocument]) -> Iterator[Json]:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from concurrent.futures import Future
+from contextlib import nullcontext, suppress
 from functools import cache
 
 from django.conf import settings
@@ -10,9 +11,10 @@ from django.db import connections
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from inference.calibration import calibration_of
-from inference.embedder import get_embedder
+from inference.runtime import ModelUnavailable
 from inference.tokens import count_tokens
 from knowgate.http.problems import problem
+from knowledge.embedding import embedder_of, is_remote
 from knowledge.index.damage import degraded_legs
 from knowledge.models import KnowledgeBase
 
@@ -28,7 +30,9 @@ def warm_up() -> Future[None]:
         try:
             in_use = set(KnowledgeBase.objects.values_list("vector_space", flat=True))
             for model in in_use or {settings.EMBEDDING_MODEL}:
-                calibration_of(get_embedder(model))
+                # Without its embedding server, a search still has its other legs.
+                with suppress(ModelUnavailable) if is_remote(model) else nullcontext():
+                    calibration_of(embedder_of(model))
             count_tokens("warm up")
             done.set_result(None)
         except Exception as error:

@@ -63,9 +63,11 @@ def _best(query: Query, texts: Sequence[str], vectors: Sequence[bytes]) -> int:
     return int(corpus.match(query, np.ones(len(texts), bool)).score.argmax())
 
 
-def best_sentence(query: Query, text: str) -> str:
+def best_sentence(query: Query, text: str, label: int) -> str:
     sentences = sentences_of(text)
-    return sentences[_best(query, sentences, query.vectors_of(sentences[:_SENTENCES_EMBEDDED]))]
+    return sentences[
+        _best(query, sentences, query.vectors_of(sentences[:_SENTENCES_EMBEDDED], lambda place: label))
+    ]
 
 
 def quote_from(actor: Actor, document: Document, question: str, given: str | None) -> str:
@@ -77,11 +79,13 @@ def quote_from(actor: Actor, document: Document, question: str, given: str | Non
             raise Invalid("No passage of the document holds those words.", code="quote_not_found")
         return quote
     query = Query.of(actor.tenant_id, question)
-    stored = PassageVector.objects.filter(passage__version=document.serving_version_id, space=query.space)
+    stored = PassageVector.objects.filter(
+        passage__version=document.serving_version_id, space=query.space, windows__gt=0
+    )
     vectors = {
         passage: unpack_vectors(data, windows)[0].tobytes()
         for passage, data, windows in stored.values_list("passage", "data", "windows")
     }
     texts = [f"{served.passage.heading}\n{served.text}" for served in passages]
     best = _best(query, texts, [vectors.get(served.key, b"") for served in passages])
-    return best_sentence(query, passages[best].text)
+    return best_sentence(query, passages[best].text, passages[best].sensitivity)

@@ -4,6 +4,7 @@
 # ruff: noqa: F403
 from knowgate.settings.base import *
 from knowgate.settings.servers import *
+from knowgate.settings.model_servers import *
 from knowgate.settings.context import *
 from knowgate.settings.ingest import *
 from knowgate.settings.web import *

@@ -18,7 +18,7 @@ def _require_library(variable: str, library: str) -> None:
         )
 
 
-def _checked_url(variable: str, url: str, *schemes: str) -> str:
+def checked_url(variable: str, url: str, *schemes: str) -> str:
     """No message quotes the URL, because it may hold a password."""
     url = url.strip()
     try:
@@ -36,7 +36,7 @@ def _checked_url(variable: str, url: str, *schemes: str) -> str:
     return url
 
 
-def _positive(variable: str, default: Any) -> Any:
+def positive(variable: str, default: Any) -> Any:
     try:
         if (value := type(default)(env.str(variable, "") or default)) > 0:
             return value
@@ -45,14 +45,14 @@ def _positive(variable: str, default: Any) -> Any:
     raise ImproperlyConfigured(f"KNOWGATE_{variable} must be a number above zero, such as {default}.")
 
 
-_timeout = _positive("ENGINE_TIMEOUT", 1.5)
+_timeout = positive("ENGINE_TIMEOUT", 1.5)
 
 # Where `knowgate move` finds the records of an installation that began on SQLite.
 EMBEDDED_DATABASES = DATABASES
 
 if _url := env.str("DATABASE_URL", ""):
     _require_library("DATABASE_URL", "psycopg")
-    _database = env.db_url_config(_checked_url("DATABASE_URL", _url, "postgresql", "postgres"))
+    _database = env.db_url_config(checked_url("DATABASE_URL", _url, "postgresql", "postgres"))
     _database["OPTIONS"] = {
         "connect_timeout": 5,
         "application_name": "knowgate",
@@ -65,11 +65,11 @@ if _url := env.str("ELASTICSEARCH_URL", ""):
     _require_library("ELASTICSEARCH_URL", "elasticsearch")
     KEYWORD_INDEX = VECTOR_INDEX = "knowledge.index.elasticsearch.ElasticsearchIndex"
     ELASTICSEARCH = {
-        "urls": [_checked_url("ELASTICSEARCH_URL", node, "https", "http") for node in _url.split(",")],
+        "urls": [checked_url("ELASTICSEARCH_URL", node, "https", "http") for node in _url.split(",")],
         "api_key": env.str("ELASTICSEARCH_API_KEY", ""),
         "ca_file": env.str("ELASTICSEARCH_CA_FILE", ""),
         "prefix": env.str("ELASTICSEARCH_PREFIX", "") or "knowgate",
-        "shards": _positive("ELASTICSEARCH_SHARDS", 1),
+        "shards": positive("ELASTICSEARCH_SHARDS", 1),
         "timeout": _timeout,
         "expunge": env.bool("ELASTICSEARCH_EXPUNGE", True),
     }
@@ -81,7 +81,7 @@ if _url := env.str("NEO4J_URL", ""):
     _require_library("NEO4J_URL", "neo4j")
     GRAPH_STORE = "knowledge.graph.neo4j.Neo4jGraph"
     _schemes = [f"{protocol}{tls}" for protocol in ("bolt", "neo4j") for tls in ("", "+s", "+ssc")]
-    NEO4J = {"url": _checked_url("NEO4J_URL", _url, *_schemes), "timeout": _timeout}
+    NEO4J = {"url": checked_url("NEO4J_URL", _url, *_schemes), "timeout": _timeout}
 
 # One runs Python while another embeds or scans. More are worth it only while they wait for servers.
 SEARCHES_AT_ONCE = 8 if ELASTICSEARCH or NEO4J or "reads" not in DATABASES else 2
@@ -89,7 +89,7 @@ SEARCHES_AT_ONCE = 8 if ELASTICSEARCH or NEO4J or "reads" not in DATABASES else 
 BROKER_URL = ""
 if _url := env.str("BROKER_URL", ""):
     _require_library("BROKER_URL", "celery")
-    BROKER_URL = _checked_url("BROKER_URL", _url, "redis", "rediss")
+    BROKER_URL = checked_url("BROKER_URL", _url, "redis", "rediss")
     JOB_NOTIFIER = "knowgate.celery.wake_worker"
 
 EMBEDDED_STORAGE = STORAGES["default"]

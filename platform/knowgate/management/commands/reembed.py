@@ -4,11 +4,11 @@ from typing import Any
 
 from django.conf import settings
 
-from inference.embedder import get_embedder
 from jobs.apps import discover_handlers
 from jobs.worker import POLL_SECONDS, run_next, run_until_idle
 from knowgate.management.base import KnowgateCommand, all_tenants, chosen_tenant
 from knowgate.operations.migrating import migrate_if_needed
+from knowledge.embedding import check_model
 from knowledge.ingest.model_switch import (
     PASSAGES_PER_STEP,
     Cursor,
@@ -33,7 +33,7 @@ class Command(KnowgateCommand):
         for tenant in [chosen_tenant(options["tenant"])] if options["tenant"] else all_tenants():
             base = KnowledgeBase.of(tenant.id)
             if not options["status"]:
-                get_embedder(model)  # A mistyped name must not become the choice.
+                check_model(model)  # A mistyped name must not become the choice.
                 choose_model(KnowledgeBase.objects.filter(tenant=tenant))
                 base.refresh_from_db()
             wanted = settings.NAMED_EMBEDDING_MODEL or base.wanted_model

@@ -24,6 +24,7 @@ def all_findings() -> Iterator[Finding]:
     if settings.BROKER_URL:
         yield from servers.celery()
     yield models.language_model()
+    yield from models.rerank_server()
     yield models.text_recognition()
     yield installation.rate_limits()
     down = {found.part for found in reached if found.remedy}

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from inference.embedder import get_embedder
+from inference.reranker import remote_reranker
 from inference.runtime import ModelUnavailable
 from knowgate.operations.doctor.chat import examine_chat_model
 from knowgate.operations.doctor.finding import Finding
+from knowledge.embedding import embedder_of, is_remote
 from knowledge.ingest.parsing import ocr
 from knowledge.ingest.parsing.types import Options
-from knowledge.models import KnowledgeBase
+from knowledge.models import KnowledgeBase, PassageVector
 from memory.llm import chat_model
 
 
@@ -19,12 +20,31 @@ def embedding_models() -> Iterator[Finding]:
         set(KnowledgeBase.objects.values_list("vector_space", flat=True)) or {settings.EMBEDDING_MODEL}
     ):
         try:
-            width = len(get_embedder(name).embed_query("probe"))
+            width = embedder_of(name).embed(["probe"]).shape[1]
         except ModelUnavailable as error:
-            remedy = "Allow its first download, or copy KNOWGATE_MODEL_DIR from a machine that has it."
+            remedy = (
+                "Check KNOWGATE_EMBEDDING_URL, which usually ends in /v1, and its _MODEL and _KEY."
+                if is_remote(name)
+                else "Allow its first download, or copy KNOWGATE_MODEL_DIR from a machine that has it."
+            )
             yield Finding("Embedding model", str(error), remedy)
         else:
-            yield Finding("Embedding model", f"{name}, {width} dimensions")
+            yield Finding("Embedding model", f"{name}, {width} dimensions{_kept_back(name)}")
+
+
+def _kept_back(space: str) -> str:
+    count = PassageVector.objects.filter(space=space, windows=0, passage__version__retired_at=None).count()
+    return f". {count:,} passages are above its ceiling, and are found by keywords only." if count else ""
+
+
+def rerank_server() -> Iterator[Finding]:
+    if reranker := remote_reranker():
+        try:
+            reranker.scores("probe", ["probe"])
+        except ModelUnavailable as error:
+            yield Finding("Reranker", str(error), "Check KNOWGATE_RERANK_URL, and its _MODEL and _KEY.")
+        else:
+            yield Finding("Reranker", f"{reranker.model} answers.")
 
 
 def language_model() -> Finding:

@@ -6,13 +6,14 @@ from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 
 from knowgate.operations.awaiting import work_or_wait
 from knowgate.operations.verify.records import versions_awaiting_build
 from knowgate.operations.verify.result import Problem, Result
 from knowledge.access.sets import mark_unindexed
 from knowledge.index.contents import indexed_documents
-from knowledge.index.engines import graph_store
+from knowledge.index.engines import graph_store, holds_only_vectors
 from knowledge.index.indexing import BATCH_DOCUMENTS
 from knowledge.index.protocols import Engine, EngineUnavailable, Holding
 from knowledge.index.rebuild import remove_strays, tenant_reindex
@@ -22,10 +23,11 @@ from knowledge.models import Document, KnowledgeBase, Passage
 Expectation = Callable[[Sequence[Document], str], Iterable[Holding]]
 
 
-def _passages(documents: Sequence[Document], space: str) -> Iterable[Holding]:
+def _passages(documents: Sequence[Document], space: str, *, with_vectors: bool) -> Iterable[Holding]:
     sets = {document.id: document.access_set_id for document in documents}
     serving = [document.serving_version_id for document in documents if document.serving_version_id]
-    rows = Passage.objects.filter(version__in=serving, vectors__space=space).values_list("document", "id")
+    embedded = Q(vectors__space=space, vectors__windows__gt=0) if with_vectors else Q()
+    rows = Passage.objects.filter(embedded, version__in=serving).values_list("document", "id")
     return (Holding(document, sets[document], passage) for document, passage in rows)
 
 
@@ -57,7 +59,8 @@ def check_engine(engine_of: Callable[[], Engine], tenant_id: UUID) -> Result:
     held = defaultdict(set)
     for holding in holdings:
         held[holding.document].add(holding)
-    differing = _differing(tenant_id, sorted(before), held, _names if engine is graph_store() else _passages)
+    passages = partial(_passages, with_vectors=holds_only_vectors(engine))
+    differing = _differing(tenant_id, sorted(before), held, _names if engine is graph_store() else passages)
     # A document that changed during the comparison is not at fault.
     after = _settled(tenant_id) if differing else {}
     problems = []
