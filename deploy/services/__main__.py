@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from deploy.services.downloads import ServicesError
 from deploy.services.process import Server
-from deploy.services.servers import SERVERS
+from deploy.services.servers import ON_REQUEST, SERVERS
 
 
 def start(servers: Sequence[Server]) -> None:
@@ -42,14 +42,17 @@ def run(command: Sequence[str]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("action", choices=["start", "stop", "erase", "env", "run"])
-    parser.add_argument("rest", nargs="*", help=f"any of {', '.join(SERVERS)} (default: all)")
+    parser.add_argument(
+        "rest", nargs="*", help=f"any of {', '.join(SERVERS)} (default: all), or of {', '.join(ON_REQUEST)}"
+    )
     arguments = parser.parse_args()
     if arguments.action == "run":
         return run(arguments.rest) if arguments.rest else parser.error("run needs a command")
-    if unknown := set(arguments.rest) - set(SERVERS):
+    known = SERVERS | ON_REQUEST
+    if unknown := set(arguments.rest) - set(known):
         parser.error(f"no server is called {', '.join(sorted(unknown))}")
 
-    servers = [SERVERS[name] for name in arguments.rest or SERVERS]
+    servers = [known[name] for name in arguments.rest or SERVERS]
     if arguments.action == "start":
         start(servers)
         print(f'To use them: eval "$({shlex.quote(sys.executable)} -m deploy.services env)"')

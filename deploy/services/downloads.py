@@ -4,12 +4,16 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 ELASTICSEARCH_VERSION = os.environ.get("SERVICES_ELASTICSEARCH", "8.19.21")
 NEO4J_VERSION = "5.26.30"
+KEYCLOAK_VERSION = "26.4.0"
+LLAMA_PACKAGES = ("llama.cpp=9222=cpu*",)
 CONDA_PACKAGES = ("postgresql=18", "redis-server=8", "minio-server", "docker-compose")
 TYPE_PACKAGES = ("@microsoft/microsoft-graph-types@2.43.1", "confluence.js@3.2.0", "typescript@5.9")
 DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
@@ -40,15 +44,37 @@ def java_home() -> Path:
     return home
 
 
-def conda_program(name: str) -> Path:
-    prefix = CACHE / "conda"
-    stamp, wanted = prefix / "packages.txt", " ".join(CONDA_PACKAGES)
+def conda_program(name: str, environment: str = "conda", packages: Sequence[str] = CONDA_PACKAGES) -> Path:
+    prefix = CACHE / environment
+    stamp, wanted = prefix / "packages.txt", " ".join(packages)
     if not stamp.exists() or stamp.read_text() != wanted:
         installer = require("micromamba", "mamba", "conda")
         shutil.rmtree(prefix, ignore_errors=True)
-        _fetch(wanted, installer, "create", "-qy", "-p", str(prefix), "-c", "conda-forge", *CONDA_PACKAGES)
+        _fetch(wanted, installer, "create", "-qy", "-p", str(prefix), "-c", "conda-forge", *packages)
         stamp.write_text(wanted)
     return prefix / "bin" / name
+
+
+def gguf_model(name: str) -> Path:
+    """A model from Hugging Face, in llama.cpp's format."""
+    path = CACHE / "gguf" / f"{name.rpartition('/')[2]}.gguf"
+    if not path.exists():
+        with _scratch() as scratch:
+            converter = str(Path(__file__).with_name("to_gguf.py"))
+            _fetch(name, sys.executable, "-P", converter, name, f"{scratch}/model.gguf")
+            path.parent.mkdir(exist_ok=True)
+            Path(scratch, "model.gguf").rename(path)
+    return path
+
+
+def keycloak_archive() -> Path:
+    archive = CACHE / f"keycloak-quarkus-dist-{KEYCLOAK_VERSION}.tar.gz"
+    if not archive.exists():
+        artifact = f"org.keycloak:keycloak-quarkus-dist:{KEYCLOAK_VERSION}:tar.gz"
+        with _scratch() as scratch:
+            _maven(archive.name, "copy", f"-Dartifact={artifact}", f"-DoutputDirectory={scratch}")
+            Path(scratch, archive.name).rename(archive)
+    return archive
 
 
 def elasticsearch_home() -> Path:

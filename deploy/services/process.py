@@ -9,10 +9,10 @@ import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 
@@ -106,6 +106,17 @@ class Server(ABC):
     def start(self) -> None:
         self.launch()
         self.wait()
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        """One that was running before stays up."""
+        was_running = self.process is not None
+        try:
+            self.start()
+            yield self
+        finally:
+            if not was_running:
+                self.stop()
 
     def send(self, number: signal.Signals) -> None:
         """Signal the server and its children."""

@@ -14,6 +14,8 @@ import redis
 from deploy.services import downloads
 from deploy.services.directories import OpenLdap, Samba
 from deploy.services.downloads import conda_program, java_home
+from deploy.services.keycloak import Keycloak
+from deploy.services.llama import Chat, Embeddings, Reranker
 from deploy.services.process import FIRST_PORT, HOST, Command, Server
 
 # All that Knowgate needs, as docs/scaling.md states it. The tests run with no more.
@@ -250,4 +252,8 @@ SERVERS: dict[str, Server] = {
     "redis": Redis(),
     "s3": ObjectStore(),
     **({"samba": Samba()} if downloads.IS_ROOT else {}),
+}
+# These start only when they are named, or by the tests that use them.
+ON_REQUEST: dict[str, Server] = {
+    server.name: server for server in (Chat(), Embeddings(), Reranker(), Keycloak())
 }
