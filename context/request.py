@@ -98,6 +98,11 @@ class ContextRequest(Counted):
     variables: dict[str, Any] = {}
     skills: list[Skill] = Field([], max_length=200)
     tools: list[Tool] = Field([], max_length=512)
+    without_material: Literal["ask", "tools_only", "decline"] = Field(
+        "ask",
+        description="For an answer with tools, when nothing is found: whether the model is asked, may only "
+        "call a tool, or is not asked.",
+    )
     intent: Name | None = Field(None, description="Without it, the intent is found from the question.")
     top_k: int | None = Field(None, ge=0, le=100, description="Without it, the intent's number of passages.")
     min_relevance: float | None = Field(

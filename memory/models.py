@@ -99,6 +99,8 @@ class Message(models.Model):
     confidence = models.CharField(max_length=4, blank=True, default="")
     llm = models.CharField(max_length=64, null=True)
     usage = models.JSONField(null=True)
+    # [start, end] of each cited sentence that its passages do not support.
+    unsupported = models.JSONField(null=True)
     # For Knowgate's own answer, the spans of just those sources that it was made from.
     span_ids = models.JSONField(null=True)
     terms = models.BinaryField()

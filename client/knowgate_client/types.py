@@ -191,6 +191,14 @@ class TokensUsed(Model):
     estimated_tokens: int = 0
 
 
+class Unsupported(Model):
+    start: int
+    end: int
+    text: str
+    citations: list[int]
+    missing: list[str]
+
+
 class Answer(Model):
     answer: str
     citations: list[Citation]
@@ -200,6 +208,7 @@ class Answer(Model):
     assistant: str | None = None
     llm: str | None = None
     usage: TokensUsed = TokensUsed()
+    unsupported: list[Unsupported] = []
     message: UUID | None = None
     tool_calls: list[dict[str, Any]]
     degraded: list[str]

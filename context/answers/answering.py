@@ -19,7 +19,8 @@ from context.answers.citing import CitationCheck
 from context.answers.derivation import sources_in_prompt, sources_quoted
 from context.answers.quoting import Quote, quotes
 from context.answers.routing import Route, Router, Screen, wording_of
-from context.candidates import Block, Dropped
+from context.answers.support import Unsupported, unsupported_sentences
+from context.candidates import Block, Dropped, Exchange, Tools
 from context.draft import Draft
 from context.pipeline import Served, draft_serve, has_material
 from context.request import ContextRequest
@@ -95,6 +96,9 @@ class Answer(BaseModel):
     tool_calls: list[dict[str, Any]] = []
     finish_reason: str = "stop"
     removed_citations: list[int] = Field([], description="Numbers that the model cited and was not served.")
+    unsupported: list[Unsupported] = Field(
+        [], description="Cited sentences with a number or a name that their passages lack."
+    )
     message: UUID | None = Field(None, description="The id of the answer on the thread.")
     tokens: int = Field(description="Of the context.")
     dropped: list[Dropped] = []
@@ -178,11 +182,16 @@ class _Answering:
 
     def _pieces(self, model: ChatModel, streamed: bool) -> Generator[str | Reply, None, None]:
         context = self.served.context
-        if streamed:
+        if streamed and not self._may_only_call():
             yield from model.stream(context.messages, max_tokens=context.output_reserve, tools=context.tools)
         else:
             reply = model.complete(context.messages, max_tokens=context.output_reserve, tools=context.tools)
-            yield from (reply.text, reply)
+            yield from ("" if self._may_only_call() else reply.text, reply)
+
+    def _may_only_call(self) -> bool:
+        """With nothing to go on but tools, what the model would write is its own invention."""
+        others = [part for part in self.served.parts if not isinstance(part, Tools)]
+        return self.draft.request.without_material == "tools_only" and not has_material(others)
 
     def _generate(self, model: ChatModel, streamed: bool) -> Generator[str, None, Answer | None]:
         check = CitationCheck({citation.n for citation in self.served.context.citations})
@@ -207,7 +216,12 @@ class _Answering:
         finally:
             # Also for an answer that broke off: the caller has what was sent.
             self._keep(wording_of(text, reply.tool_calls))
+        if self._may_only_call() and not reply.tool_calls:
+            answer = self._nothing_found()
+            yield answer.answer
+            return answer
         answer = self._answer(text, "generated", check.cited)
+        answer.degraded += ["llm_window"] * reply.is_from_cut_prompt
         answer.tool_calls, answer.finish_reason = reply.tool_calls, reply.finish_reason
         answer.reason = CUT_OFF if reply.finish_reason in ("length", "content_filter") else None
         answer.removed_citations = sorted(check.removed)
@@ -225,8 +239,22 @@ class _Answering:
         answer.finish_reason = "tool_calls" if stored.tool_calls else "stop"
         return answer
 
+    @property
+    def _language(self) -> int:
+        return 1 if _HAN.search(self.draft.question.content) else 0
+
+    def _nothing_found(self) -> Answer:
+        answer = self._answer(_NOTICES["nothing_found"][self._language], "nothing_found", set())
+        answer.confidence = "none"
+        return answer
+
+    def _unsupported(self, text: str, citations: list[Citation]) -> list[Unsupported]:
+        turns = (turn for part in self.served.parts if isinstance(part, Exchange) for turn in part.turns)
+        given = [self.draft.actor.display_name, *(turn.content for turn in turns if turn.role == "tool")]
+        return unsupported_sentences(text, citations, "\n".join(given))
+
     def _quote(self) -> Answer:
-        language = 1 if _HAN.search(self.draft.question.content) else 0
+        language = self._language
         notice = _NOTICES[self.reason][language]
         if self.served.context.confidence != "high":
             notice = f"{_NOTICES['unsure'][language]} {notice}"
@@ -234,9 +262,7 @@ class _Answering:
         marks = {block: _for_others(block, language) for block in hits}
         room = MAX_QUOTED_ANSWER - len(notice) - sum(sorted(map(len, marks.values()))[-3:])
         if not (found := quotes(self.served.parts, self.draft.query, room)):
-            answer = self._answer(_NOTICES["nothing_found"][language], "nothing_found", set())
-            answer.confidence = "none"
-            return answer
+            return self._nothing_found()
         self._made_from = sources_quoted(self.draft, self.served.parts, [(q.text, q.number) for q in found])
         text = "\n\n".join([notice, *(marks.get(quote.block, "") + _cited(quote) for quote in found)])
         answer = self._answer(text, "extractive", {quote.number for quote in found if quote.number})
@@ -246,9 +272,11 @@ class _Answering:
 
     def _answer(self, text: str, mode: Mode, cited: set[int]) -> Answer:
         context = self.served.context
+        citations = [citation for citation in context.citations if citation.n in cited]
         return Answer(
             answer=text,
-            citations=[citation for citation in context.citations if citation.n in cited],
+            citations=citations,
+            unsupported=self._unsupported(text, citations) if mode == "generated" else [],
             uncited=[c for c in context.citations if c.n not in cited and c.relevance is not None],
             confidence=context.confidence,
             mode=mode,
@@ -279,7 +307,14 @@ class _Answering:
             data=MessagesInput.model_construct(messages=[*messages, reply]),
             sources=self.served.sources,
             answer_sources=self._made_from,
-            outcome=Outcome(answer.mode, answer.reason, answer.confidence, answer.llm, dict(answer.usage)),
+            outcome=Outcome(
+                answer.mode,
+                answer.reason,
+                answer.confidence,
+                answer.llm,
+                dict(answer.usage),
+                [(each.start, each.end) for each in answer.unsupported],
+            ),
         )
         answer.message = stored[-1].id
         return answer

@@ -17,6 +17,7 @@ from context.pipeline import Rewrite, budget_for, draft_gather
 from context.questions.rewriting import rewritten
 from context.request import ContextRequest
 from inference.chat import ChatModel
+from inference.chat_forms import reasoning_of
 from memory.derived.kept_lines import keep_from_models, kept_levels
 from memory.derived.sources import Source, highest_label, unreadable
 from memory.llm import OWN_ID, llms_for, lowest_ceiling, model_of, side_model
@@ -54,7 +55,9 @@ def _budget(actor: Actor, request: ContextRequest, llm: Llm, usable: int) -> Bud
 
 
 def wording_of(text: str, tool_calls: Sequence[Mapping[str, Any]]) -> str:
-    return "\n".join([text, *(call["function"]["arguments"] for call in tool_calls)])
+    arguments = (call["function"].get("arguments", "") for call in tool_calls)
+    thoughts = (each for call in tool_calls for each in reasoning_of(call).values() if isinstance(each, str))
+    return "\n".join([text, *arguments, *thoughts])
 
 
 def _withheld(message: ChatMessage) -> ChatMessage:

@@ -77,7 +77,12 @@ def instructions(draft: Draft) -> Draft:
         )
     if request.tools:
         candidates.append(
-            Tools(section=TOOLS, definitions=[tool.definition for tool in request.tools], required=True)
+            Tools(
+                section=TOOLS,
+                definitions=[tool.definition for tool in request.tools],
+                required=True,
+                standing=request.without_material == "decline",
+            )
         )
     return replace(
         draft.adding(candidates), template=f"{template.name}@{template.version}" if template else ""

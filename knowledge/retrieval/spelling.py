@@ -29,6 +29,10 @@ def _english() -> tuple[Mapping[str, int], dict[tuple[str, int], list[str]]]:
     return counts, by_shape
 
 
+def is_english(word: str) -> bool:
+    return word.lower() in _english()[0]
+
+
 @lru_cache(maxsize=256)
 def _near(word: str) -> dict[str, tuple[int, str]]:
     """By spelling: the number of edits, and its stem. People seldom mistype the first letter."""

@@ -68,6 +68,7 @@ class Outcome:
     confidence: str | None = None
     llm: str | None = None
     usage: dict[str, int] | None = None
+    unsupported: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class MessageView:
     confidence: str | None = None
     llm: str | None = None
     usage: dict[str, int] | None = None
+    unsupported: list[tuple[int, int]] = field(default_factory=list)
 
 
 def require_private_access(actor: Actor) -> None:
@@ -281,6 +283,7 @@ def messages_append(
         answer.mode, answer.reason = outcome.mode, outcome.reason or ""
         answer.confidence = outcome.confidence or ""
         answer.llm, answer.usage = outcome.llm, outcome.usage
+        answer.unsupported = outcome.unsupported or None
     with transaction.atomic():
         thread = _for_change(actor, thread_id)
         if data.position is not None and data.position != thread.message_count:
@@ -318,6 +321,12 @@ def _store(thread: Thread, messages: Sequence[ChatMessage], rows: Sequence[Messa
     return [known.get(row.client_id, row) for row in rows]
 
 
+def _unsupported(row: Message, shown: str) -> list[tuple[int, int]]:
+    """Masking moves the sentences, and then the whole text is marked."""
+    spans = [(start, end) for start, end in row.unsupported or ()]
+    return [(0, len(shown))] if spans and shown != row.content else spans
+
+
 def _view(actor: Actor, row: Message, provenance: Provenance) -> MessageView:
     place = (row.id, row.position, row.role, row.created_at)
     if provenance.withholds(row):
@@ -338,6 +347,7 @@ def _view(actor: Actor, row: Message, provenance: Provenance) -> MessageView:
         confidence=row.confidence or None,
         llm=row.llm,
         usage=row.usage,
+        unsupported=_unsupported(row, shown.content),
     )
 
 

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from context.answers.answering import answer_create, answer_stream
+from context.request import ContextRequest
 from inference.chat import ChatModel, ChatUnavailable, PromptCut
 from inference.chat_forms import alternating
 from inference.cut_prompts import was_cut
@@ -262,3 +264,24 @@ def test_doctor_tests_the_window_and_the_thinking(llm, model):
     assert "2,048 tokens" in faults()[0]
     llm.vendor = vendors.reasoning("opened by the template")
     assert "thinking" in faults()[0]
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_after_a_cut_the_answer_says_so_and_the_next_fits(llm, ann, leave, is_streamed):
+    llm.vendor = vendors.ollama(2048)
+    held = [
+        {"role": role, "content": "We spoke of the weather. " * 150} for role in ("user", "assistant") * 2
+    ]
+    request = ContextRequest(query=QUESTION, messages=held)
+
+    def answer():
+        if is_streamed:
+            return list(answer_stream(actor=ann.actor, request=request))[-1]
+        return answer_create(actor=ann.actor, request=request)
+
+    first, second = answer(), answer()
+
+    assert (first.mode, first.degraded) == (
+        ("generated", ["llm_window"]) if is_streamed else ("extractive", ["llm"])
+    )
+    assert (second.mode, second.degraded) == ("generated", []) and second.tokens <= 1024

@@ -54,6 +54,9 @@ class MessageOut(StoredMessage):
     reason: str | None = None
     confidence: str | None = None
     llm: str | None = None
+    unsupported: list[tuple[int, int]] = Field(
+        [], description="Where the sentences of that name start and end."
+    )
 
 
 class Cut(Input):

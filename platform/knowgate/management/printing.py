@@ -50,6 +50,10 @@ def print_context(console: Console, context: Context, explain: bool = False) -> 
 def print_answer(console: Console, answer: Answer) -> None:
     console.print(printable(answer.answer), end="\n\n", soft_wrap=True)
     _show_citations(console, answer.citations)
+    for sentence in answer.unsupported:
+        console.print(
+            printable(f"Warning: Not in the cited source: {', '.join(sentence.missing)}"), style="yellow"
+        )
     console.print(f"confidence {answer.confidence}", style="dim")
     for part in answer.degraded:
         console.print(f"Warning: Answered without {part}.", style="yellow")

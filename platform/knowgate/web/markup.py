@@ -8,12 +8,15 @@ from typing import Any
 
 import nh3
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from knowgate.web.highlighting import WRAPPED_LINE, highlighted
 
 _CITATION = re.compile(r"\[(\d{1,6})\]")
+# Of private use. It stands for the mark on a sentence until the Markdown is rendered.
+_DOUBT = "\uf8f0"
 _TAGS = {
     *("p", "br", "hr", "h3", "h4", "blockquote", "pre", "code", "ul", "ol", "li"),
     *("table", "thead", "tbody", "tr", "th", "td", "a", "em", "strong", "s", "mark"),
@@ -80,13 +83,21 @@ def as_html(text: str, terms: Collection[str] = ()) -> SafeString:
     return _rendered(text, {"terms": terms, "citations": {}, "met": {}})
 
 
-def answer_as_html(text: str, citations: Mapping[int, str] | None) -> tuple[SafeString, list[int]]:
+def answer_as_html(
+    text: str, citations: Mapping[int, str] | None, unsupported: Sequence[tuple[int, int]] = ()
+) -> tuple[SafeString, list[int]]:
     """Each `[n]` becomes a link, numbered as the reader meets them. Also returns the `n`s in that order.
 
     While an answer is being written, its citations' addresses are not known yet.
     """
     met: dict[int, int] = {}
-    return _rendered(text, {"terms": (), "citations": citations, "met": met}), list(met)
+    text = text.replace(_DOUBT, " ")
+    for _start, end in sorted(unsupported, reverse=True):
+        at = len(text[:end].rstrip(" |"))
+        text = f"{text[:at]} {_DOUBT}{text[at:]}"
+    html = _rendered(text, {"terms": (), "citations": citations, "met": met})
+    mark = f'<mark class="unsupported">{escape(_("not in the source"))}</mark>'
+    return mark_safe(html.replace(_DOUBT, mark)), list(met)
 
 
 def _rendered(text: str, env: dict[str, Any]) -> SafeString:

@@ -9,7 +9,8 @@ from uuid import uuid4
 from accounts.errors import ServiceError
 from context.answers.answering import Answer
 from context.result import Citation
-from knowgate.adapters.chat.sources import Renumbering, source_line, source_list
+from inference.chat_forms import reasoning_of
+from knowgate.adapters.chat.sources import Renumbering, source_line, source_list, warning
 from knowgate.adapters.endpoints import explained
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -57,11 +58,15 @@ class Reply:
         """What follows the last piece of text."""
         rest = self._numbering.finish()
         citations = self._numbering.applied_to(answer.citations)
-        ending: dict[str, Any] = {"content": self._written(rest + source_list(citations))}
+        ending: dict[str, Any] = {
+            "content": self._written(rest + source_list(citations) + warning(answer.unsupported))
+        }
         if citations:
             ending["annotations"] = [_annotation(citation, self._content) for citation in citations]
         if answer.tool_calls:
             ending["tool_calls"] = [call | {"index": index} for index, call in enumerate(answer.tool_calls)]
+            # In both places, because clients differ in which they send back.
+            ending |= reasoning_of(answer.tool_calls[0])
         return ending
 
     def whole(self, answer: Answer) -> dict[str, Any]:

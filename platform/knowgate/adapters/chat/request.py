@@ -5,16 +5,19 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from django.http import HttpRequest
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from accounts.actor import Actor, actor_with_assistant
 from accounts.errors import Invalid, NotFound, ServiceError
-from context.answers.routing import Screen
+from context.answers.routing import Screen, wording_of
 from context.assistants import PLAIN_NAME
 from context.pipeline import budget_for
 from context.prompts.templates import DEFAULT_TEMPLATE
 from context.request import ContextRequest
+from inference.chat_forms import reasoning_of
 from knowgate.adapters.chat.history import closed_answers
+from knowgate.adapters.chat.open_webui import is_open_webui, tools_that_leave_room
 from knowgate.adapters.chat.sources import without_citations
 from knowgate.adapters.endpoints import LenientInput
 from memory.llm import llms_for
@@ -52,6 +55,8 @@ class _Function(LenientInput):
 
 
 class _ToolCall(LenientInput):
+    model_config = ConfigDict(extra="allow")
+
     id: str
     function: _Function
 
@@ -61,6 +66,8 @@ def _as_parts(content: Any) -> Any:
 
 
 class _Message(LenientInput):
+    model_config = ConfigDict(extra="allow")
+
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Annotated[list[_Part], BeforeValidator(_as_parts)] = []
     tool_calls: list[_ToolCall] | None = None
@@ -69,6 +76,12 @@ class _Message(LenientInput):
     @property
     def text(self) -> str:
         return "\n".join(_NOT_TEXT if part.text is None else part.text for part in self.content)
+
+    @property
+    def calls(self) -> list[dict[str, Any]]:
+        """The first has the message's reasoning."""
+        calls = [call.model_dump(exclude_none=True) for call in self.tool_calls or ()]
+        return calls and [calls[0] | reasoning_of(self.model_extra or {}), *calls[1:]]
 
 
 class _ToolDefinition(LenientInput):
@@ -104,29 +117,40 @@ def _leading(chat: ChatRequest) -> list[_Message]:
 def screen_for(actor: Actor, chat: ChatRequest) -> Screen:
     """The front end keeps old answers and sends them back, so their sources are checked again here."""
     messages = enumerate(chat.messages[len(_leading(chat)) :])
-    answers = {place: message.text for place, message in messages if message.role == "assistant"}
+    answers = {
+        place: wording_of(message.text, message.calls)
+        for place, message in messages
+        if message.role == "assistant"
+    }
     return cache(partial(closed_answers, actor, answers))
 
 
 def _history(messages: list[_Message], closed: Collection[int]) -> list[dict[str, Any]]:
     turns = []
     for place, message in enumerate(messages):
-        turn = message.model_dump(exclude_none=True) | {"content": message.text}
+        turn = message.model_dump(include={"role", "tool_call_id"}, exclude_none=True)
+        turn |= {"content": message.text, "tool_calls": message.calls}
         if message.role == "assistant":
             turn["content"] = WITHHELD if place in closed else without_citations(message.text)
+        if place in closed:
+            turn["tool_calls"] = [
+                {"id": c.id, "function": {"name": c.function.name}} for c in message.tool_calls or ()
+            ]
         turns.append(turn)
     return turns
+
+
+def _window(actor: Actor) -> int:
+    return min([budget_for(actor, ContextRequest()).max_tokens, *(llm.window for llm in llms_for(actor))])
 
 
 def _output_reserve(actor: Actor, chat: ChatRequest) -> int | None:
     """Front ends ask for as much as a far larger model could write. Half is kept for the context."""
     wanted = chat.max_completion_tokens or chat.max_tokens
-    if wanted is None or not (windows := [llm.window for llm in llms_for(actor)]):
-        return None
-    return min(wanted, max(min(budget_for(actor, ContextRequest()).max_tokens, *windows) // 2, 1))
+    return None if wanted is None or not llms_for(actor) else min(wanted, max(_window(actor) // 2, 1))
 
 
-def context_request(actor: Actor, chat: ChatRequest, screen: Screen) -> ContextRequest:
+def context_request(request: HttpRequest, actor: Actor, chat: ChatRequest, screen: Screen) -> ContextRequest:
     if sum(len(message.text) for message in chat.messages) > MAX_BATCH_CHARACTERS:
         raise Invalid(f"messages: at most {MAX_BATCH_CHARACTERS:,} characters.")
     # An attachment earlier in the chat is only noted, or one would make the whole chat unusable.
@@ -134,7 +158,9 @@ def context_request(actor: Actor, chat: ChatRequest, screen: Screen) -> ContextR
         raise Invalid("Only text can be read here. Send the question without the image or file.")
     leading, has_template = _leading(chat), actor.assistant and actor.assistant.template
     system = "\n\n".join(message.text for message in leading).strip()
-    tools = [] if chat.tool_choice == "none" else chat.tools or []
+    tools = [] if chat.tool_choice == "none" else [tool.model_dump() for tool in chat.tools or ()]
+    if are_unasked := bool(tools) and is_open_webui(request, tools):
+        tools = tools_that_leave_room(tools, _window(actor))
     return ContextRequest.model_validate(
         {
             "messages": _history(chat.messages[len(leading) :], screen(actor.clearance)),
@@ -142,7 +168,8 @@ def context_request(actor: Actor, chat: ChatRequest, screen: Screen) -> ContextR
             # The front end's instructions add to the admin's, and never replace them.
             "template": DEFAULT_TEMPLATE if system and not has_template else None,
             "system": system or None,
-            "tools": [tool.model_dump() for tool in tools],
+            "tools": tools,
+            "without_material": "decline" if are_unasked else "tools_only",
             "output_reserve": _output_reserve(actor, chat),
         }
     )

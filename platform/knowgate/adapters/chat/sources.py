@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from context.answers.citing import CitationCheck
+from context.answers.support import Unsupported
 from context.result import Citation
 from memory.derived.sources import Source
 from memory.models import SourceKind
@@ -18,6 +19,8 @@ _LINE = re.compile(
     r"(?:\?version=(?P<version>\d{1,9}))?#passage-\d++\)",
     re.MULTILINE,
 )
+_WARNING = "⚠ Not in the cited source: "
+_WARNING_LINE = re.compile(rf"^{_WARNING}.*", re.MULTILINE)
 _RULE = "\n\n---\n\n"
 
 
@@ -51,6 +54,11 @@ def source_list(citations: Sequence[Citation]) -> str:
     return _RULE + "\n".join(map(source_line, citations)) if citations else ""
 
 
+def warning(unsupported: Sequence[Unsupported]) -> str:
+    missing = ", ".join(dict.fromkeys(each for sentence in unsupported for each in sentence.missing))
+    return f"\n\n{_WARNING}" + _MARKUP.sub(r"\\\g<0>", " ".join(missing.split())) if missing else ""
+
+
 def listed_sources(answer: str) -> set[Source]:
     lines = _LINE.finditer(answer)
     return {Source(SourceKind.DOCUMENT, UUID(line["document"]), int(line["version"] or 0)) for line in lines}
@@ -61,5 +69,5 @@ def without_citations(answer: str) -> str:
     if not _LINE.search(answer):
         return answer
     check = CitationCheck(served=())
-    text = _LINE.sub("", answer).rstrip().removesuffix(_RULE.strip()).rstrip()
+    text = _WARNING_LINE.sub("", _LINE.sub("", answer)).rstrip().removesuffix(_RULE.strip()).rstrip()
     return check.feed(text) + check.finish()

@@ -66,7 +66,7 @@ def complete(request: HttpRequest) -> HttpResponseBase:
     chat = read_body(request, ChatRequest)
     actor, reply = actor_for_model(person, chat.model), Reply(chat.model)
     screen = screen_for(actor, chat)
-    asked = None if _is_housekeeping(request) else context_request(actor, chat, screen)
+    asked = None if _is_housekeeping(request) else context_request(request, actor, chat, screen)
     if not chat.stream:
         return json_response(
             reply.whole(

@@ -105,4 +105,5 @@ def _said(answer: Answer) -> Said:
         )
         for c in answer.citations
     }
-    return Said.by_assistant(answer.message, answer.answer, cited, answer.reason)
+    unsupported = [(each.start, each.end) for each in answer.unsupported]
+    return Said.by_assistant(answer.message, answer.answer, cited, answer.reason, unsupported)

@@ -129,7 +129,12 @@ def check(request: Request, question_id: UUID) -> HttpResponse:
         request,
         "parts/check",
         check=found,
-        said=Said.by_assistant(None, found.answer.answer, cited),
+        said=Said.by_assistant(
+            None,
+            found.answer.answer,
+            cited,
+            unsupported=[(each.start, each.end) for each in found.answer.unsupported],
+        ),
         entry=question_set.question_views(request.actor, [entry])[0],
     )
 

@@ -1,6 +1,6 @@
 """A person's conversations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import urlsplit
@@ -50,14 +50,27 @@ class Said:
     withheld: bool = False
     sources: list[Cited] = field(default_factory=list)
     is_cut_off: bool = False
+    is_doubtful: bool = False
 
     @classmethod
     def by_assistant(
-        cls, message_id: UUID | None, text: str, cited: Mapping[int, Cited], reason: str | None = None
+        cls,
+        message_id: UUID | None,
+        text: str,
+        cited: Mapping[int, Cited],
+        reason: str | None = None,
+        unsupported: Sequence[tuple[int, int]] = (),
     ) -> Self:
-        html, met = answer_as_html(text, {n: source.path for n, source in cited.items()})
+        html, met = answer_as_html(text, {n: source.path for n, source in cited.items()}, unsupported)
         sources = [replace(cited[n], n=number) for number, n in enumerate(met, start=1)]
-        return cls("assistant", message_id, html, sources=sources, is_cut_off=reason == CUT_OFF)
+        return cls(
+            "assistant",
+            message_id,
+            html,
+            sources=sources,
+            is_cut_off=reason == CUT_OFF,
+            is_doubtful=bool(unsupported),
+        )
 
 
 class ThreadForm(Form):
@@ -88,7 +101,7 @@ def transcript(request: Request, thread_id: UUID) -> HttpResponse:
     start = max(end - MESSAGES_PER_PAGE, 0)
     cited = _citations(actor, thread_id)
     said = [
-        Said.by_assistant(message.id, message.content, cited, message.reason)
+        Said.by_assistant(message.id, message.content, cited, message.reason, message.unsupported)
         if message.role == "assistant" and message.content
         else Said(message.role, message.id, message.content or "", message.withheld)
         for message in transcripts.message_list(
