@@ -45,6 +45,8 @@ class Step:
     roles: list[str] | None
     is_new: bool
     was_admin: bool
+    # For the audit row.
+    changes: dict[str, Any]
 
     @property
     def outcome(self) -> str:
@@ -78,9 +80,14 @@ class UserPlan:
             fields.get("email", user.email),
             lambda name: self._owners.get(name.lower(), user.id) != user.id,
         )
-        self.steps.append(Step(user, fields, changes.roles, known is None, self._is_admin(user)))
+        was_admin, held = self._is_admin(user), self._role_ids(user) if known else set()
+        differing = {
+            name: {"from": getattr(user, name), "to": fields[name]}
+            for name in ("is_active", "kind")
+            if known and name in fields
+        }
         # An admin is saved last, and keeps their old names until then.
-        for name in () if self._is_admin(user) else _names(user):
+        for name in () if was_admin else _names(user):
             self._owners.pop(name, None)
         vars(user).update(fields)
         self._owners.update(dict.fromkeys(_names(user), user.id))
@@ -88,6 +95,17 @@ class UserPlan:
             user.given_roles = set(changes.roles)
         if known is None:
             self.users.append(user)
+        now = self._role_ids(user)
+        detail = {
+            "changes": differing,
+            "roles_added": sorted(now - held),
+            "roles_removed": sorted(held - now),
+        }
+        self.steps.append(Step(user, fields, changes.roles, known is None, was_admin, detail))
+
+    def _role_ids(self, user: PlannedUser) -> set[str]:
+        builtin = [Role.EVERYONE] * (user.kind == User.Kind.PERSON)
+        return {str(self._roles[name].id) for name in (*user.given_roles, *user.other_roles, *builtin)}
 
     def require_an_admin(self) -> None:
         if not any(map(self._is_admin, self.users)):
@@ -130,6 +148,7 @@ class UserPlan:
                 "fields": sorted([*step.fields, "roles"]),
                 "is_active": step.user.is_active,
             }
+            detail |= step.changes
             if step.roles is not None:
                 detail |= {"roles": [str(self._roles[n].id) for n in step.roles], "origin": str(self._origin)}
             action = "user.create" if step.is_new else "user.update"

@@ -116,8 +116,9 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--passages", type=int, default=100_000)
     parser.add_argument("--share", type=float, default=0.1, help="of the documents that the reader may read")
+    parser.add_argument("--home", help="the folder of `benchmarks.speed`, to use its passages")
     arguments = parser.parse_args()
     if arguments.what == "remains" and not arguments.folder:
         parser.error("remains needs a folder")
-    with installation(keep=["KNOWGATE_ELASTICSEARCH_URL"]):
+    with installation(keep=["KNOWGATE_ELASTICSEARCH_URL"], home=arguments.home):
         cost(arguments.passages) if arguments.what == "cost" else remains(arguments.folder, arguments.share)

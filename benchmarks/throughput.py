@@ -1,6 +1,6 @@
 """Searches a second over HTTP with many clients, on the stack that the KNOWGATE_* variables select.
 
-    python benchmarks/throughput.py DIR [--clients 32] [--seconds 30] [--workers 2] [--key KEY]
+    python benchmarks/throughput.py DIR [--clients 32] [--seconds 30] [--workers N] [--key KEY] [--knowgate COMMAND]
 
 DIR has the BEIR layout. Its corpus goes into a new tenant, so give it servers that hold nothing else.
 With --key nothing is loaded: the queries go to that key's tenant in the installation at KNOWGATE_HOME.
@@ -10,6 +10,7 @@ import argparse
 import http.client
 import json
 import os
+import shlex
 import socket
 import statistics
 import subprocess
@@ -53,11 +54,13 @@ class Client:
 
 
 @contextmanager
-def serving(environment: dict[str, str], workers: int, knowgate: Sequence[str] = KNOWGATE) -> Iterator[int]:
+def serving(
+    environment: dict[str, str], workers: int | None, knowgate: Sequence[str] = KNOWGATE
+) -> Iterator[int]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [*knowgate, "serve", "--port", str(port), "--workers", str(workers)]
+    command = [*knowgate, "serve", "--port", str(port), *(["--workers", str(workers)] if workers else [])]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
@@ -119,8 +122,10 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--workers", type=int, help="default: the server's own")
     parser.add_argument("--key")
+    parser.add_argument("--knowgate", type=shlex.split, default=KNOWGATE, help="another release's command")
+    parser.add_argument("--calls", nargs="+", default=["search", "context"])
     arguments = parser.parse_args()
     corpus = [row for _, row in beir_files.corpus(arguments.data)]
     queries = [row["text"] for _, row in beir_files.queries(arguments.data)]
@@ -134,17 +139,23 @@ def main() -> int:
         if not (key := arguments.key):
             environment["KNOWGATE_HOME"] = home
             init = ["init", "--tenant", f"throughput-{uuid4().hex[:8]}", "--admin", "admin", "--json"]
-            key = json.loads(subprocess.check_output([*KNOWGATE, *init], env=environment))["api_key"]
-        with serving(environment, arguments.workers) as port:
+            key = json.loads(subprocess.check_output([*arguments.knowgate, *init], env=environment))[
+                "api_key"
+            ]
+        with serving(environment, arguments.workers, arguments.knowgate) as port:
             if not arguments.key:
                 load(Client(port, key), corpus)
             # Every process loads its model and opens its connections, and Java compiles its hot paths.
             measure(port, key, "/api/v1/search", queries, arguments.clients, arguments.seconds)
-            for path in ("/api/v1/search", "/api/v1/context"):
-                for clients in (1, arguments.clients):
-                    figures = measure(port, key, path, queries, clients, arguments.seconds)
-                    print(json.dumps(figures), flush=True)
-                    failed |= bool(figures["errors"])
+            for call in arguments.calls:
+                one, many = (
+                    measure(port, key, f"/api/v1/{call}", queries, clients, arguments.seconds)
+                    for clients in (1, arguments.clients)
+                )
+                many["of_cores_times_one"] = round(many["per_second"] / one["per_second"] / os.cpu_count(), 2)
+                many["p99_to_median"] = round(many["p99_ms"] / many["median_ms"], 2)
+                print(json.dumps(one), json.dumps(many), sep="\n", flush=True)
+                failed |= bool(one["errors"] or many["errors"])
     return int(failed)
 
 

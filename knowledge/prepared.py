@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import Expression, QuerySet, UUIDField
+from django.db.models import Expression, JSONField, QuerySet, UUIDField
 
 
 class Parameter(Expression):
@@ -25,6 +25,20 @@ class Parameter(Expression):
 
 
 _UUID = UUIDField()
+
+
+def _reader(converters: list[Callable[..., Any]], expression: Any, database: Any) -> Callable[[Any], Any]:
+    """Django's conversion of a column's value. Most JSON is empty, and needs no parser."""
+
+    def read(value: Any) -> Any:
+        for convert in converters:
+            value = convert(value, expression, database)
+        return value
+
+    def read_json(value: Any) -> Any:
+        return [] if value == "[]" else {} if value == "{}" else read(value)
+
+    return read_json if isinstance(expression.output_field, JSONField) else read
 
 
 class PreparedQuery:
@@ -45,9 +59,10 @@ class PreparedQuery:
             column = f'"{rows.model._meta.db_table}"."{rows.model._meta.get_field(field).column}"'
             self._sql += f" {'AND' if rows.query.where else 'WHERE'} {column} IN "
         selected = [expression for expression, *_ in compiler.select]
-        self._converters = compiler.get_converters(selected)
-        # Not the query's own compiler, which would keep its whole tree in memory.
-        self._convert = rows.model._base_manager.all().query.get_compiler(rows.db).apply_converters
+        self._readers = [
+            (at, _reader(converters, expression, compiler.connection))
+            for at, (converters, expression) in compiler.get_converters(selected).items()
+        ]
         self._model = rows.model if rows.query.default_cols else None
         self._attributes = [column.target.attname for column in selected] if self._model else []
 
@@ -65,8 +80,12 @@ class PreparedQuery:
                 ],
             )
             found = cursor.fetchall()
-        if self._converters:
-            found = list(self._convert(found, self._converters))
+        if self._readers:
+            found = list(map(list, found))
+            for at, read in self._readers:
+                for row in found:
+                    if row[at] is not None:
+                        row[at] = read(row[at])
         if self._model:
             return [self._model.from_db(connection.alias, self._attributes, row) for row in found]
         return found

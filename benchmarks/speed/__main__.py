@@ -12,7 +12,7 @@ from pathlib import Path
 
 import django
 
-PARTS = ("service", "http", "command", "growth")
+PARTS = ("service", "filters", "http", "command", "growth", "memory")
 
 
 def main() -> None:

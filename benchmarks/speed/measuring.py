@@ -41,11 +41,16 @@ def _race(calls: Calls, queries: Sequence[Row]) -> dict[str, dict[str, float]]:
     }
 
 
-def _service(company: Company, reader: str) -> Callable[[Row], Any]:
-    actor = company.actor(reader)
+def _ratio(times: dict[str, Any], of: str, to: str) -> float:
+    return round(times[of]["median_ms"] / times[to]["median_ms"], 2)
+
+
+def _service(company: Company, reader: str, **metadata: str) -> Callable[[Row], Any]:
+    actor, filters = company.actor(reader), {"metadata": metadata} if metadata else None
 
     def call(query: Row) -> None:
-        response = search(actor=actor, request=SearchRequest(query=query.text), vector=query.vector)
+        request = SearchRequest(query=query.text, filters=filters)
+        response = search(actor=actor, request=request, vector=query.vector)
         assert len(response.results) == 10 and not response.degraded
 
     return call
@@ -53,11 +58,19 @@ def _service(company: Company, reader: str) -> Callable[[Row], Any]:
 
 def service(company: Company, count: int) -> dict[str, Any]:
     """The search service with the query's vector given: scope, three legs, gate, masking and audit."""
-    lancedb, queries = lancedb_search(company), company.queries(count + WARM_UP)
-    return {
-        reader: _race({"knowgate": _service(company, reader), "lancedb": partial(lancedb, reader)}, queries)
-        for reader in READERS
-    }
+    lancedb, queries, figures = lancedb_search(company), company.queries(count + WARM_UP), {}
+    for reader in READERS:
+        times = _race({"knowgate": _service(company, reader), "lancedb": partial(lancedb, reader)}, queries)
+        figures[reader] = times | {"ratio": _ratio(times, "knowgate", "lancedb")}
+    return figures
+
+
+def filters(company: Company, count: int) -> dict[str, Any]:
+    """The service for a reader of everything, with metadata that a half, a tenth or a hundredth of it has."""
+    chosen = {"none": {}, "50%": {"language": "l0"}, "10%": {"region": "r0"}, "1%": {"team": "t0"}}
+    calls = {name: _service(company, "100%", **metadata) for name, metadata in chosen.items()}
+    times = _race(calls, company.queries(count // 2 + WARM_UP))
+    return times | {"ratios": {name: _ratio(times, name, "none") for name in chosen}}
 
 
 @contextmanager
@@ -89,7 +102,8 @@ def http(company: Company, count: int) -> dict[str, Any]:
         }
         # BLOCK is more than the embedder remembers, so no query finds its vector made.
         times = _race(calls | {"langchain": lambda query: langchain(query.text)}, company.queries(count // 3))
-        return times | {"server_mb": process.memory_info().rss // 10**6}
+        faster = {reader: _ratio(times, "langchain", f"search {reader}") for reader in READERS}
+        return times | {"times_faster": faster, "server_mb": process.memory_info().rss // 10**6}
 
 
 def command(company: Company, count: int) -> dict[str, float]:
@@ -116,15 +130,35 @@ def command(company: Company, count: int) -> dict[str, float]:
     return {name: round(np.median(times), 2) for name, times in seconds.items()}
 
 
+def _both_sizes(company: Company) -> tuple[Company, Company]:
+    return company, Company(company.passages * 10).built()
+
+
 def growth(company: Company, count: int) -> dict[str, Any]:
-    """The service's times and a server's memory, here and at ten times the passages."""
+    """The service's times, here and at ten times the passages."""
+    small, large = _both_sizes(company)
+    queries = {each: iter(each.queries(count + WARM_UP) * len(READERS)) for each in (small, large)}
+
+    def asking(each: Company, reader: str) -> Callable[[Row], Any]:
+        call = _service(each, reader)
+        return lambda _: call(next(queries[each]))
+
     figures = {}
-    for each in (company, Company(company.passages * 10).built()):
-        queries = each.queries(count + WARM_UP)
-        times = _race({reader: _service(each, reader) for reader in READERS}, queries)
+    for reader in READERS:
+        calls = {"here": asking(small, reader), "tenfold": asking(large, reader)}
+        times = _race(calls, small.queries(count + WARM_UP))
+        figures[reader] = times | {"ratio": _ratio(times, "tenfold", "here")}
+    return figures
+
+
+def memory(company: Company, count: int) -> dict[str, int]:
+    """Resident megabytes of a serving process that has answered every reader, here and at ten times the passages."""
+    figures = {}
+    for each in _both_sizes(company):
         with _server(each) as (clients, process):
             _race(
-                {reader: _post(client, "search") for reader, client in clients.items()}, queries[: 2 * BLOCK]
+                {reader: _post(client, "search") for reader, client in clients.items()},
+                each.queries(2 * BLOCK),
             )
-            figures[str(each.passages)] = times | {"server_mb": process.memory_info().rss // 10**6}
+            figures[str(each.passages)] = process.memory_info().rss // 10**6
     return figures

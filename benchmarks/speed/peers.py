@@ -59,7 +59,7 @@ def langchain_search(company: Company) -> Callable[[str], Any]:
     from langchain_core.embeddings import Embeddings
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(settings.EMBEDDING_MODEL, device="cpu")
+    model = SentenceTransformer(settings.EMBEDDING_MODEL, device="cpu", model_kwargs={"dtype": "float32"})
 
     class Model(Embeddings):
         def embed_documents(self, texts: list[str]) -> Any:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, Self
@@ -18,16 +19,17 @@ from accounts.inputs import MAX_LIST_ITEMS, EndTime, Input, Reference, StartTime
 from accounts.levels import Capability
 from knowledge.access.catalogue import catalogue_of
 from knowledge.access.checks import access_collection, access_project
+from knowledge.access.facts import MetadataTest, facts_of, microseconds
 from knowledge.index.id_sets import IdSet
 from knowledge.index.protocols import Scope
 from knowledge.models import AccessSet, Collection, Document, KnowledgeBase
 from knowledge.prepared import Parameter, prepared
 
-MetadataTest = Callable[[dict[str, Any]], bool]
-
 # Bounds the harm if this machine's clock and the database's disagree about a validity date.
 MAX_SCOPE_SECONDS = 300
 CACHE_BYTES = 32_000_000
+# The filters that documents of one access set can differ in.
+_BY_DOCUMENT = ("metadata", "documents", "updated_after", "updated_before")
 
 
 class SearchFilters(Input):
@@ -50,14 +52,8 @@ class SearchFilters(Input):
         return self
 
     @property
-    def by_document(self) -> dict[str, Any]:
-        """The lookups that documents of one access set can differ in."""
-        lookups = {
-            "uuid__in": self.documents,
-            "serving_version__created_at__gte": self.updated_after,
-            "serving_version__created_at__lte": self.updated_before,
-        }
-        return {lookup: value for lookup, value in lookups.items() if value is not None}
+    def is_by_document(self) -> bool:
+        return any(getattr(self, name) not in (None, {}) for name in _BY_DOCUMENT)
 
 
 @dataclass(frozen=True)
@@ -85,9 +81,6 @@ def scope_for(
     filters = filters or SearchFilters()
     types = None if filters.types is None else frozenset(filters.types)
     narrowing = _Narrowing(_collections(actor, filters), types)
-    if filters.metadata or metadata_test or filters.by_document:
-        scope = _scope_by_document(actor, narrowing, filters, metadata_test)
-        return replace(scope, private_statistics=base.private_statistics)
     key = (actor, narrowing, base.access_epoch, base.private_statistics)
     with _lock:
         known = _reckonings.get(key)
@@ -95,6 +88,8 @@ def scope_for(
         known = _reckon(actor, narrowing, base, known)
         with _lock:
             _reckonings[key] = known
+    if filters.is_by_document or metadata_test:
+        return _by_document(actor, known.scope, filters, metadata_test)
     return known.scope
 
 
@@ -110,7 +105,8 @@ def _union(first: Scope, second: Scope) -> Scope:
         first,
         access_sets=first.access_sets | second.access_sets,
         included=included,
-        excluded=(first.excluded | second.excluded) - included,
+        excluded=frozenset(id_ for id_ in first.excluded | second.excluded if id_ not in included),
+        cut_from=first.cut_from and second.cut_from and _union(first.cut_from, second.cut_from),
     )
 
 
@@ -135,6 +131,9 @@ class _Reckoning:
 
 # The actor holds their roles, principals and limits, so a change to those is a different key.
 _reckonings: LRUCache[tuple[Any, ...], _Reckoning] = LRUCache(CACHE_BYTES, _Reckoning.nbytes)
+_narrowed: LRUCache[tuple[Any, ...], Scope] = LRUCache(
+    CACHE_BYTES, lambda scope: min(max(IdSet.of(scope.included).nbytes, CACHE_BYTES // 512), CACHE_BYTES)
+)
 _lock = threading.Lock()
 
 
@@ -206,22 +205,33 @@ def _reckon(actor: Actor, narrowing: _Narrowing, base: KnowledgeBase, last: _Rec
     return _Reckoning(scope, base.access_revision, until, bases, collections, bases_until)
 
 
-def _scope_by_document(
-    actor: Actor, narrowing: _Narrowing, filters: SearchFilters, test: MetadataTest | None
-) -> Scope:
-    """Metadata is compared as the reader sees it, so that a filter cannot probe a masked value."""
-    unmask, wanted = actor.can(Capability.UNMASK), filters.metadata or {}
-    searchable = narrowing.narrowed(Document.objects.searchable_by(actor)).filter(**filters.by_document)
-    rows = searchable.values_list("id", "metadata", "masked_fields")
-    included = []
-    for document_id, metadata, masked in rows.iterator():
-        shown = metadata if unmask else masked.get("metadata", metadata)
-        matches = all(key in shown and _overlap(shown[key], value) for key, value in wanted.items())
-        if matches and (test is None or test(shown)):
-            included.append(document_id)
-    return Scope(actor.tenant_id, included=frozenset(included))
+@prepared("uuid")
+def _ids() -> QuerySet[Document, Any]:
+    return Document.objects.values_list("id")
 
 
-def _overlap(held: Any, wanted: Any) -> bool:
-    held, wanted = (value if isinstance(value, list) else [value] for value in (held, wanted))
-    return any(value in held for value in wanted)
+def _by_document(actor: Actor, whole: Scope, filters: SearchFilters, test: MetadataTest | None) -> Scope:
+    facts, unmask = facts_of(actor.tenant_id), actor.can(Capability.UNMASK)
+    # The facts are large, and no key may keep old ones in memory.
+    key = (whole, weakref.ref(facts), unmask, repr([getattr(filters, name) for name in _BY_DOCUMENT]), test)
+    with _lock:
+        scope = _narrowed.get(key)
+    if scope is None:
+        documents, access_sets, dates = facts.columns[:3]
+        marks = whole.allows_each(documents, access_sets)
+        if filters.documents is not None:
+            marks &= IdSet.of(id_ for (id_,) in _ids().rows(filters.documents)).holds(documents)
+        if filters.updated_after:
+            marks &= dates >= microseconds(filters.updated_after)
+        if filters.updated_before:
+            marks &= dates <= microseconds(filters.updated_before)
+        marks = facts.by_metadata(marks, filters.metadata or {}, test, unmask=unmask)
+        scope = Scope(
+            whole.tenant,
+            included=IdSet(documents[marks]),
+            private_statistics=whole.private_statistics,
+            cut_from=whole,
+        )
+        with _lock:
+            _narrowed[key] = scope
+    return scope

@@ -4,8 +4,9 @@ import math
 import re
 import threading
 import unicodedata
+from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import Stemmer
@@ -14,6 +15,7 @@ import Stemmer
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
 WORD = rf"[^\W_{CJK}]+"
 MAX_TERM_CHARACTERS = 64
+_REMEMBERED_PIECES, _LONGEST_REMEMBERED = 100_000, 24
 
 # Hyphens between digits go only in a number this long: 2-3 is not 23.
 LEAST_CODE_DIGITS = 5
@@ -38,7 +40,7 @@ STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-_stemmer = Stemmer.Stemmer("english")
+_stemmer = Stemmer.Stemmer("english", maxCacheSize=0)  # Its cache is slower than stemming.
 _stemming = threading.Lock()
 
 
@@ -92,7 +94,31 @@ def tokens(text: str) -> list[tuple[str, str]]:
     return _TOKEN.findall(_POSSESSIVE.sub("", fold(text if text.isascii() else _RAISED.sub(" ", text))))
 
 
+class _TermsOfPieces(dict[str, Sequence[str]]):
+    """For what stands between spaces. A search analyses each passage that it reads, and most words are known."""
+
+    def __missing__(self, piece: str) -> Sequence[str]:
+        if piece.isascii() and (word := piece.rstrip(".,").lower()).isalpha():
+            terms = [] if word in STOP_WORDS else [stems([word])[0][:MAX_TERM_CHARACTERS]]
+        else:
+            terms = _terms_of(piece)
+        if len(piece) <= _LONGEST_REMEMBERED:
+            if len(self) >= _REMEMBERED_PIECES:
+                self.clear()
+            self[piece] = tuple(terms)
+        return terms
+
+
+_terms_of_pieces = _TermsOfPieces()
+
+
 def analyze(text: str) -> list[str]:
+    if not text.isascii() and _ANY_CJK.search(text):
+        return _terms_of(text)
+    return list(chain.from_iterable(map(_terms_of_pieces.__getitem__, text.replace("\n", " ").split(" "))))
+
+
+def _terms_of(text: str) -> list[str]:
     terms: list[str] = []
     for run, word in tokens(text):
         if word:
@@ -111,7 +137,7 @@ def idf(passages: int, holding: int) -> float:
 
 def is_cjk(text: str) -> bool:
     """Whether the text's opening is mostly in Chinese or a related script."""
-    if not _ANY_CJK.search(text, 0, 300):
+    if text.isascii() or not _ANY_CJK.search(text, 0, 300):
         return False
     runs = _TOKEN.findall(text[:300])
     return sum(len(run) for run, _ in runs) > sum(1 for _, word in runs if word)

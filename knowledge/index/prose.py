@@ -28,4 +28,7 @@ def _kept(keep_links: bool, match: re.Match[str]) -> str:
 
 def prose(markdown: str, *, keep_links: bool = False) -> str:
     """Without link targets, template tags and HTML tags. Code stays, and links to the web if they are kept."""
+    # Far quicker than the pattern, and no markup is without one of these.
+    if not any(sign in markdown for sign in "[{<*"):
+        return markdown
     return _MARKUP.sub(partial(_kept, keep_links), markdown)

@@ -33,19 +33,21 @@ class Scope:
     tenant: UUID
     access_sets: Set[int] = frozenset()
     # In scope whatever access set the index holds for them.
-    included: frozenset[int] = frozenset()
+    included: Set[int] = frozenset()
     # Out of scope whatever access set the index holds for them.
     excluded: frozenset[int] = frozenset()
     # Take term and name statistics from this scope alone, where the engine can.
     private_statistics: bool = False
+    # What a filter on single documents has narrowed. Terms are counted there, where the counts are known already.
+    cut_from: "Scope | None" = None
 
     @property
     def is_empty(self) -> bool:
         return not self.access_sets and not self.included
 
     @property
-    def named(self) -> frozenset[int]:
-        return self.included | self.excluded
+    def named(self) -> Set[int]:
+        return self.included | self.excluded if self.excluded else self.included
 
     def allows(self, document: int, access_set: int) -> bool:
         return document in self.included or (access_set in self.access_sets and document not in self.excluded)

@@ -4,6 +4,7 @@ import math
 import shutil
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -35,6 +36,12 @@ MANY_SETS, SHARE_WITH_MANY_SETS = 300, 0.02
 REMEMBERED_COUNTS = 4_000_000
 # Up to this many documents that a scope names by id are counted as corrections to its sets' counts.
 FEW_DOCUMENTS = 1000
+# A set of terms is compiled for each search, which takes longer than this many clauses.
+FEW_CLAUSES = 100
+# Of a scope that are expected to hold a term, for it to be looked for there and not counted for all readers.
+FEW_PASSAGES = 30
+# Skipping to one passage takes about as long as going through this many.
+POSTINGS_PER_STEP, MOST_NESTED = 4, 32
 # A score has 24 exact bits.
 TERMS_PER_SCORE = 20
 # In sets and documents that they name.
@@ -168,24 +175,32 @@ class TantivyIndex:
         snapshot = self._snapshot(scope.tenant)
         if snapshot is None or scope.is_empty or not terms:
             return []
+        holding = {term: count for term in terms if (count := snapshot.searcher.doc_freq("terms", term))}
         # Each boost cancels the index's own IDF.
-        boosts = {
-            term: weight / idf(snapshot.passages, holding)
-            for term, weight in terms.items()
-            if (holding := snapshot.searcher.doc_freq("terms", term))
-        }
-        words = Query.boolean_query(
-            [(Occur.Should, Query.boost_query(_term(term), boost)) for term, boost in boosts.items()]
-        )
+        clauses = [
+            (Occur.Should, Query.boost_query(_term(term), terms[term] / idf(snapshot.passages, count)))
+            for term, count in holding.items()
+        ]
+        words = Query.boolean_query(clauses)
         # Tantivy skips whole blocks of poor matches only in a query without a filter.
-        least_share = SHARE_WITH_MANY_SETS if len(scope.access_sets) > MANY_SETS else BROAD_SHARE
+        is_long = len(scope.access_sets) + len(scope.included) > MANY_SETS
+        least_share = SHARE_WITH_MANY_SETS if is_long else BROAD_SHARE
         if (share := self._share(snapshot, scope)) >= least_share:
             depth = math.ceil(limit * (1.5 / share - 0.5))
             found = snapshot.searcher.search(words, depth, count=False).hits
             allowed = np.flatnonzero(scope.allows_each(*_places(snapshot.searcher, found)))
             if len(allowed) >= limit or len(found) < depth:
                 return _hits(snapshot, [found[at] for at in allowed[:limit]])
-        return _hits(snapshot, snapshot.searcher.search(self._within(scope, words), limit, count=False).hits)
+        steps = self._size(snapshot, scope) * len(clauses)
+        if len(clauses) <= MOST_NESTED and steps * POSTINGS_PER_STEP < sum(holding.values()):
+            # Nested, each term skips to the scope's passages. Side by side, they go through all of their own.
+            query = self._filter(scope)
+            for clause in clauses:
+                query = Query.boolean_query([(Occur.Must, query), clause])
+        else:
+            query = self._within(scope, words)
+        found = snapshot.searcher.search(query, limit, count=False).hits
+        return _hits(snapshot, [hit for hit in found if hit[0] > 0])
 
     def _share(self, snapshot: _Snapshot, scope: Scope) -> float:
         return self._size(snapshot, scope) / max(snapshot.passages, 1)
@@ -203,9 +218,29 @@ class TantivyIndex:
         holding = {term: snapshot.searcher.doc_freq("terms", term) for term in terms}
         size = self._size(snapshot, scope) if scope.private_statistics else snapshot.passages
         if size < snapshot.passages:
-            known = [term for term, count in holding.items() if count]
-            holding |= zip(known, self._holding(snapshot, scope, known), strict=True)
+            known = {term: count for term, count in holding.items() if count}
+            if len(scope.access_sets) + len(scope.named) <= FEW_CLAUSES:
+                seldom = [
+                    term
+                    for term, count in known.items()
+                    if count * size <= FEW_PASSAGES * snapshot.passages and term not in snapshot.counts
+                ]
+                holding |= self._listed(snapshot, scope, seldom)
+                known = {term: count for term, count in known.items() if term not in seldom}
+            holding |= zip(known, self._holding(snapshot, scope, list(known)), strict=True)
         return size, holding
+
+    def _listed(self, snapshot: _Snapshot, scope: Scope, terms: Sequence[str]) -> dict[str, int]:
+        """For terms that few passages in scope hold, one search is quicker than counting each in every set."""
+        counts: dict[str, int] = {}
+        for start in range(0, len(terms), TERMS_PER_SCORE):
+            some = terms[start : start + TERMS_PER_SCORE]
+            query = self._within(scope, Query.boolean_query(_bits(some)))
+            scores = Counter(round(score) for score, _ in _all_hits(snapshot.searcher, query, 100))
+            counts |= {
+                term: sum(n for bits, n in scores.items() if bits >> at & 1) for at, term in enumerate(some)
+            }
+        return counts
 
     def _holding(self, snapshot: _Snapshot, scope: Scope, terms: Sequence[str | None]) -> list[int]:
         """How many passages in scope hold each term. For None, how many there are."""
@@ -221,7 +256,7 @@ class TantivyIndex:
         ]
         if named:
             # Only those count for which the scope says something else than their set in the index does.
-            documents, access_sets = snapshot.counts.in_documents(named)
+            documents, access_sets = snapshot.counts.in_documents(frozenset(named))
             corrections = scope.allows_each(documents, access_sets).astype(np.int64) - in_scope.holds(
                 access_sets
             )
@@ -236,6 +271,9 @@ class TantivyIndex:
         return totals
 
     def _within(self, scope: Scope, query: Query) -> Query:
+        return Query.boolean_query([(Occur.Must, query), (Occur.Must, self._filter(scope))])
+
+    def _filter(self, scope: Scope) -> Query:
         with self._filtering:
             allowed, _ = self._filters.get(scope, (None, 0))
         if allowed is None:
@@ -250,7 +288,7 @@ class TantivyIndex:
             size = min(len(scope.access_sets) + len(scope.named) + 100, REMEMBERED_FILTERS)
             with self._filtering:
                 self._filters[scope] = allowed, size
-        return Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
+        return allowed
 
     def _snapshot(self, tenant: UUID) -> _Snapshot | None:
         """The last commit by any process. Tantivy's own watcher would show it a few hundred milliseconds late."""
@@ -295,8 +333,11 @@ class _Counts:
             REMEMBERED_COUNTS, lambda columns: min(columns.shape[1] + 50, REMEMBERED_COUNTS)
         )
 
+    def __contains__(self, term: str) -> bool:
+        return term in self._known
+
     def by_access_set(self, term: str | None) -> NDArray[Any]:
-        """Two rows: the sets, and how many passages of each."""
+        """Two rows: sets, which may repeat, and how many passages of each."""
         return self._remembered(term, lambda: self._count(term))
 
     def in_documents(self, documents: frozenset[int]) -> NDArray[Any]:
@@ -311,11 +352,11 @@ class _Counts:
     def _count(self, term: str | None) -> NDArray[Any]:
         searcher = self._searcher
         holding = searcher.num_docs if term is None else searcher.doc_freq("terms", term)
-        # Listing a passage is several times cheaper than reporting a set.
-        if term is not None and holding < 4 * self.by_access_set(None).shape[1]:
+        # Listing a passage is cheaper than reporting a set.
+        if term is not None and holding < self.by_access_set(None).shape[1]:
             found = searcher.search(_term(term), holding or 1, count=False).hits
             access_sets = searcher.fast_field_values("access_set", [address for _, address in found])
-            return np.array(np.unique(np.array(access_sets), return_counts=True), np.int64)
+            return np.array([access_sets, [1] * len(found)], np.int64)
         by_set = {"sets": {"terms": {"field": "access_set", "size": max(holding, 1)}}}
         buckets = searcher.aggregate(_term(term), by_set)["sets"]["buckets"]
         return np.array([[bucket[name] for bucket in buckets] for name in ("key", "doc_count")], np.int64)
@@ -338,13 +379,16 @@ def _all_hits(
     return searcher.search(query, count, count=False).hits if count > len(found.hits) else found.hits
 
 
+def _bits(terms: Sequence[str | None]) -> list[tuple[Occur, Query]]:
+    return [(Occur.Should, Query.const_score_query(_term(term), 2.0**at)) for at, term in enumerate(terms)]
+
+
 def _terms_held(
     searcher: tantivy.Searcher, terms: Sequence[str | None], documents: Collection[int]
 ) -> Iterator[tuple[int, int]]:
     """For each passage of these documents, its document and a bit for each term, read from its score."""
     among = Query.const_score_query(_any_of("document", documents), 0.0)
-    bits = [(Occur.Should, Query.const_score_query(_term(term), 2.0**at)) for at, term in enumerate(terms)]
-    found = _all_hits(searcher, Query.boolean_query([(Occur.Must, among), *bits]), len(documents))
+    found = _all_hits(searcher, Query.boolean_query([(Occur.Must, among), *_bits(terms)]), len(documents))
     return zip(_places(searcher, found)[0].tolist(), (round(score) for score, _ in found), strict=True)
 
 
@@ -369,6 +413,10 @@ def _term(term: str | None) -> Query:
 
 
 def _any_of(field: str, values: Collection[int]) -> Query:
+    if 0 < len(values) <= FEW_CLAUSES:
+        return Query.boolean_query(
+            [(Occur.Should, Query.term_query(SCHEMA, field, value)) for value in values]
+        )
     return Query.term_set_query(SCHEMA, field, list(values))
 
 

@@ -1,27 +1,40 @@
-"""Exact nearest neighbours by a SIMD scan of int8 vectors in memory."""
+"""Nearest neighbours by a SIMD scan of int8 vectors in memory, after a pass over binary codes where they are many."""
 
+import math
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from knowledge.index.dot_products import dot_products, inverse_lengths
+from knowledge.index.binary_codes import Codes, about_the_least
+from knowledge.index.dot_products import Places, dot_products, inverse_lengths
 from knowledge.index.protocols import Hit, Holding, IndexedDocument, Scope, Vectors
 
-# Above this share of the rows, scanning them all is quicker than copying out those in scope.
-GATHER_SHARE = 0.25
+# A scope of up to this many rows is scanned exactly.
+EXACT_ROWS = 20_000
+# Of more rows, this many times their square root are scored. Real vectors need about three for a recall of 0.99.
+CANDIDATES_PER_ROOT = 10
 GROWTH = 1.25
 REMOVED = -1
-REMEMBERED_SCOPES = 8
+REMEMBERED_SCOPES_BYTES = 24_000_000
 
 Ids = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+def _scope_cache() -> LRUCache[Scope, Places | None]:
+    def size(chosen: Places | None) -> int:
+        return min(10_000 + (0 if chosen is None else chosen.nbytes), REMEMBERED_SCOPES_BYTES)
+
+    return LRUCache(REMEMBERED_SCOPES_BYTES, size)
+
+
+@dataclass
 class _Rows:
     """One row per window. A search keeps the instance that it started with, and writers only append beyond `size`."""
 
@@ -32,8 +45,11 @@ class _Rows:
     passages: Ids
     documents: Ids
     access_sets: Ids
-    # The rows of the last few scopes.
-    chosen: dict[Scope, Ids] = field(default_factory=dict)
+    # Made by the first search that needs them.
+    codes: Codes | None = None
+    _chosen: LRUCache[Scope, Places | None] = field(default_factory=_scope_cache, init=False)
+    _choosing: threading.Lock = field(default_factory=threading.Lock, init=False)
+    _coding: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def without(self, documents: Collection[int]) -> "_Rows":
         gone = np.isin(self.documents[: self.size], list(documents))
@@ -41,9 +57,7 @@ class _Rows:
             return self
         owners, access_sets = self.documents.copy(), self.access_sets.copy()
         owners[: self.size][gone] = access_sets[: self.size][gone] = REMOVED
-        return _Rows(
-            self.space, self.size, self.vectors, self.inverse_lengths, self.passages, owners, access_sets
-        )
+        return replace(self, documents=owners, access_sets=access_sets)
 
     def appended(self, *added: NDArray[Any]) -> "_Rows":
         columns: list[NDArray[Any]] = [
@@ -53,24 +67,60 @@ class _Rows:
             self.documents,
             self.access_sets,
         ]
-        size, count = self.size, len(added[0])
+        size, count, codes = self.size, len(added[0]), self.codes
         if size + count > len(self.passages):
             kept = np.flatnonzero(self.documents[:size] != REMOVED)
-            size = len(kept)
-            columns = [_regrown(column, kept, int((size + count) * GROWTH)) for column in columns]
+            size, capacity = len(kept), int((len(kept) + count) * GROWTH)
+            columns = [_regrown(column, kept, capacity) for column in columns]
+            if codes:
+                coded = kept[kept < codes.count]
+                codes = replace(codes, bits=_regrown(codes.bits, coded, capacity), count=len(coded))
         for column, values in zip(columns, added, strict=True):
             column[size : size + count] = values
-        return _Rows(self.space, size + count, *columns)  # type: ignore[arg-type]
+        return _Rows(self.space, size + count, *columns, codes=codes)  # type: ignore[arg-type, misc]
 
-    def cosines(self, vector: Vectors, chosen: Ids) -> NDArray[np.float32]:
-        if len(chosen) < GATHER_SHARE * self.size:
-            scores = dot_products(vector, self.vectors.take(chosen, axis=0)) * self.inverse_lengths[chosen]
-        else:
-            scores = dot_products(vector, self.vectors[: self.size]) * self.inverse_lengths[: self.size]
-            if len(chosen) < self.size:
-                scores = scores[chosen]
+    def in_scope(self, scope: Scope) -> Places | None:
+        """None for all of them."""
+        with self._choosing:
+            if scope in self._chosen:
+                return self._chosen[scope]
+        allowed = scope.allows_each(self.documents[: self.size], self.access_sets[: self.size])
+        chosen = None if allowed.all() else np.flatnonzero(allowed).astype(np.int32)
+        with self._choosing:
+            self._chosen[scope] = chosen
+        return chosen
+
+    def candidates(self, vector: Vectors, chosen: Places | None, count: int) -> Places:
+        """Only rows in scope compete, so that a hidden one takes no place."""
+        with self._coding:
+            if self.codes is None or self.size > 2 * self.codes.fitted_to:
+                self.codes = Codes.fitted(self.vectors[: self.size], len(self.vectors))
+            if self.codes.count < self.size:
+                self.codes = self.codes.extended(self.vectors[: self.size])
+        best = about_the_least(self.codes.distances(vector, self.size, chosen), count)
+        return best if chosen is None else chosen[best]
+
+    def best(self, vector: Vectors, chosen: Places | None, limit: int) -> list[Hit]:
+        scores = dot_products(vector, self.vectors[: self.size], chosen)
+        scores *= self.inverse_lengths[: self.size] if chosen is None else self.inverse_lengths.take(chosen)
         scores *= inverse_lengths(vector[None])
-        return scores
+        wanted = limit * 2
+        while True:
+            best = (
+                np.argpartition(scores, -wanted)[-wanted:] if wanted < len(scores) else np.arange(len(scores))
+            )
+            places = best if chosen is None else chosen[best]
+            order = np.lexsort((self.passages[places], -scores[best]))
+            columns = (self.passages[places[order]], self.documents[places[order]], scores[best[order]])
+            hits: dict[int, Hit] = {}
+            for passage, document, score in zip(*(column.tolist() for column in columns), strict=True):
+                if passage not in hits:
+                    hits[passage] = Hit(passage, document, score)
+                    if len(hits) == limit:
+                        break
+            if len(hits) == limit or wanted >= len(scores):
+                return list(hits.values())
+            wanted *= 4
 
 
 def _regrown(column: NDArray[Any], kept: NDArray[np.intp], capacity: int) -> NDArray[Any]:
@@ -82,11 +132,11 @@ def _regrown(column: NDArray[Any], kept: NDArray[np.intp], capacity: int) -> NDA
 class VectorMemory:
     def __init__(self) -> None:
         self._tenants: dict[UUID, _Rows] = {}
-        self._writing = threading.Lock()
+        self._writing: defaultdict[UUID, threading.Lock] = defaultdict(threading.Lock)
 
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         passages = [(document, p) for document in documents for p in document.passages if len(p.vectors)]
-        with self._writing:
+        with self._writing[tenant]:
             rows = self._tenants.get(tenant)
             rows = rows and rows.without([document.id for document in documents])
             if passages:
@@ -120,32 +170,10 @@ class VectorMemory:
         rows = self._tenants.get(scope.tenant)
         if rows is None or rows.space != vector_space:
             return []
-        if (chosen := rows.chosen.get(scope)) is None:
-            if len(rows.chosen) >= REMEMBERED_SCOPES:
-                rows.chosen.clear()
-            chosen = rows.chosen[scope] = np.flatnonzero(self._in_scope(rows, scope))
-        scores = rows.cosines(vector, chosen)
-        wanted = limit * 4
-        while True:
-            best = (
-                np.argpartition(scores, -wanted)[-wanted:] if wanted < len(scores) else np.arange(len(scores))
-            )
-            best = best[np.lexsort((rows.passages[chosen[best]], -scores[best]))]
-            found = zip(
-                rows.passages[chosen[best]].tolist(),
-                rows.documents[chosen[best]].tolist(),
-                scores[best].tolist(),
-                strict=True,
-            )
-            hits: dict[int, Hit] = {}
-            for passage, document, score in found:
-                if passage not in hits:
-                    hits[passage] = Hit(passage, document, score)
-                    if len(hits) == limit:
-                        break
-            if len(hits) == limit or wanted >= len(scores):
-                return list(hits.values())
-            wanted *= 4
-
-    def _in_scope(self, rows: _Rows, scope: Scope) -> NDArray[np.bool_]:
-        return scope.allows_each(rows.documents[: rows.size], rows.access_sets[: rows.size])
+        chosen = rows.in_scope(scope)
+        if (count := rows.size if chosen is None else len(chosen)) > EXACT_ROWS:
+            candidates = rows.candidates(vector, chosen, round(CANDIDATES_PER_ROOT * math.sqrt(count)))
+            # Fewer only if a few passages have thousands of windows.
+            if len(hits := rows.best(vector, candidates, limit)) == limit:
+                return hits
+        return rows.best(vector, chosen, limit)

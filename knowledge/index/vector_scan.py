@@ -26,7 +26,8 @@ class VectorScan:
     def __init__(self) -> None:
         self._memory = VectorMemory()
         self._seen: dict[UUID, tuple[str, int]] = {}
-        self._catching_up = threading.Lock()
+        # For each tenant, so that one's first load holds up no other's searches.
+        self._catching_up: defaultdict[UUID, threading.Lock] = defaultdict(threading.Lock)
 
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         """Nothing to write: the indexing job raises the documents' revision, which every copy follows."""
@@ -44,7 +45,7 @@ class VectorScan:
         return self._memory.holdings(tenant)
 
     def drop(self, tenant: UUID) -> None:
-        with self._catching_up:
+        with self._catching_up[tenant]:
             self._seen.pop(tenant, None)
             self._memory.drop(tenant)
 
@@ -56,7 +57,7 @@ class VectorScan:
         for space, revision in _state().rows([tenant]):
             if self._seen.get(tenant) == (space, revision):
                 return
-            with self._catching_up:
+            with self._catching_up[tenant]:
                 seen_space, seen_revision = self._seen.get(tenant, (space, 0))
                 if seen_space != space:
                     self._memory.drop(tenant)

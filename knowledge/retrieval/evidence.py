@@ -9,6 +9,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from django.db.models import QuerySet
 
 from inference.calibration import Floats, unit
@@ -44,10 +45,13 @@ def _vectors() -> QuerySet[PassageVector, Any]:
 
 def best_products(aim: Floats, space: str, passages: Collection[int]) -> dict[int, float]:
     """For each passage, the product of its best window with the aim."""
-    return {
-        passage: float((unit(unpack_vectors(data, windows)) @ aim).max())
-        for passage, data, windows in _vectors().rows(passages, space=space)
-    }
+    if not (rows := _vectors().rows(passages, space=space)):
+        return {}
+    ids, data, windows = zip(*rows, strict=True)
+    # Row by row, so that a passage's product does not depend on which others are read.
+    products = np.einsum("ij,j->i", unit(unpack_vectors(b"".join(data), sum(windows))), aim)
+    firsts = np.cumsum(windows) - windows
+    return dict(zip(ids, np.maximum.reduceat(products, firsts).tolist(), strict=True))
 
 
 def asks_exactly(query: str, served: ServedPassage) -> bool:

@@ -4,9 +4,9 @@ A vote is the leg's weight, times its reciprocal rank, times how good the leg fi
 that is the same for every query. Ranks alone hide whether the first is far ahead, or is a match at all.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Literal
 
 from knowledge.retrieval.graph_leg import GraphHit
@@ -44,43 +44,61 @@ def _reciprocal(rank: int) -> float:
     return (RRF_K + 1) / (RRF_K + rank)
 
 
+def _order(candidate: Candidate) -> tuple[int, int, int]:
+    return -round(candidate.score * 1e6), candidate.document, candidate.passage or 0
+
+
 def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda c: (-round(c.score, 6), c.document, c.passage or 0))
+    return sorted(candidates, key=_order)
 
 
 def _held(candidates: Sequence[Candidate]) -> float:
-    return max((candidate.coverage for candidate in candidates), default=0)
+    return max(map(attrgetter("coverage"), candidates), default=0)
+
+
+def _best_score(candidates: Sequence[Candidate]) -> float:
+    return max(map(attrgetter("score"), candidates), default=0)
 
 
 def keyword_weight(candidates: Sequence[Candidate]) -> float:
     return OWN_WORDS + (KEYWORDS - OWN_WORDS) * _held(candidates) ** 2
 
 
-def fuse(candidates: Sequence[Candidate], graph: Sequence[GraphHit] = ()) -> list[Candidate]:
-    """Sets each one's score, and returns them best first."""
-    by_words = keyword_weight(candidates)
-    for rank, candidate in enumerate(sorted(candidates, key=lambda c: (-c.closeness, c.passage or 0)), 1):
-        candidate.score = max(candidate.closeness, 0) * _reciprocal(rank)
-    for rank, candidate in enumerate(sorted(candidates, key=lambda c: (-c.keyword, c.passage or 0)), 1):
+def _vote(candidates: Sequence[Candidate]) -> None:
+    by_words, by_id = keyword_weight(candidates), sorted(candidates, key=lambda c: c.passage or 0)
+    for rank, candidate in enumerate(sorted(by_id, key=attrgetter("closeness"), reverse=True), 1):
+        candidate.score = candidate.closeness * _reciprocal(rank) if candidate.closeness > 0 else 0.0
+    for rank, candidate in enumerate(sorted(by_id, key=attrgetter("keyword"), reverse=True), 1):
         candidate.score += by_words * candidate.keyword * _reciprocal(rank)
         if "bm25" in candidate.ranks:
             candidate.ranks["bm25"] = rank
+
+
+def best_of(candidates: Sequence[Candidate]) -> Candidate | None:
+    """By the keyword and dense legs alone."""
+    _vote(candidates)
+    return min(candidates, key=_order, default=None)
+
+
+def fuse(candidates: Sequence[Candidate], graph: Sequence[GraphHit] = ()) -> list[Candidate]:
+    """Sets each one's score, and returns them best first."""
+    _vote(candidates)
     _add_graph_votes(candidates, graph)
-    best = max((candidate.score for candidate in candidates), default=0)
-    for candidate in candidates:
-        candidate.score += (best or 1) * candidate.is_exact
+    best = _best_score(candidates)
+    for candidate in filter(attrgetter("is_exact"), candidates):
+        candidate.score += best or 1
     return ranked(candidates)
 
 
 def _add_graph_votes(candidates: Sequence[Candidate], hits: Sequence[GraphHit]) -> None:
     """The graph finds documents. Their passages share its vote, as it cannot tell which of them answers."""
-    of_document = defaultdict(list)
+    of_document: dict[int, list[Candidate]] = {hit.document: [] for hit in hits}
     for candidate in candidates:
-        candidate.ranks.pop("graph", None)
-        of_document[candidate.document].append(candidate)
+        if candidate.document in of_document:
+            of_document[candidate.document].append(candidate)
     # Without the keyword leg, nothing tells how much is held.
     trust = min(_held(candidates) / HELD_FOR_THE_GRAPH, 1) or 1
-    full = trust * GRAPH_WEIGHT * (max((candidate.score for candidate in candidates), default=0) or 1)
+    full = trust * GRAPH_WEIGHT * (_best_score(candidates) or 1)
     for rank, hit in enumerate(hits, 1):
         for voted in of_document[hit.document]:
             voted.ranks["graph"] = rank

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID, uuid5
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -59,35 +59,45 @@ class ServedPassage:
     keywords: tuple[str, ...] = ()
 
 
-_COLUMNS = (
-    "id",
-    "ordinal",
-    "text",
-    "findings",
-    "heading",
-    "heading_findings",
-    "place_kind",
-    "place_label",
-    "version__number",
-    "document_id",
-    "document__uuid",
-    "document__external_id",
-    "document__title",
-    "document__metadata",
-    "document__masked_title",
-    "document__masked_fields",
-    "document__type",
-    "document__sensitivity",
-    "document__collection_id",
-    "document__collection__mask_contacts",
-    "anchor",
-    "questions",
-    "document__applies_to",
-    "document__collection__applies_to",
-    "keywords",
-    "document__source_url",
-    "version__created_at",
-)
+class _Row(NamedTuple):
+    """Named as the lookups that load it."""
+
+    id: int
+    ordinal: int
+    anchor: int | None
+    text: str
+    findings: list[Any]
+    heading: str
+    heading_findings: list[Any]
+    place_kind: str
+    place_label: str
+    questions: list[str] | None
+    keywords: list[str] | None
+    version__number: int
+    version__created_at: datetime
+    document_id: int
+    document__uuid: UUID
+    document__external_id: str | None
+    document__source_url: str
+    document__title: str
+    document__metadata: dict[str, Any]
+    document__masked_title: str
+    document__masked_fields: dict[str, Any]
+    document__type: str
+    document__sensitivity: int
+    document__applies_to: list[str] | None
+    document__collection_id: UUID
+    document__collection__mask_contacts: bool
+    document__collection__applies_to: list[str]
+
+    @property
+    def applies_to(self) -> list[str]:
+        own = self.document__applies_to
+        return self.document__collection__applies_to if own is None else own
+
+
+_COLUMNS = _Row._fields
+_LABELS = {int(level): label_of(level) for level in Sensitivity}
 
 
 def _passages(documents: QuerySet[Document]) -> QuerySet[Passage]:
@@ -204,47 +214,57 @@ def _load(actor: Actor, passages: QuerySet[Passage]) -> list[ServedPassage]:
     return _all_served(actor, list(passages.order_by("document_id", "ordinal").values_list(*_COLUMNS)))
 
 
-def _applies_to(row: Sequence[Any]) -> Sequence[str]:
-    own, of_collection = row[22:24]
-    return of_collection if own is None else own
+def _all_served(actor: Actor, found: Iterable[Sequence[Any]]) -> list[ServedPassage]:
+    rows = list(map(_Row._make, found))
+    applicability, unmask = Applicability.of(row.applies_to for row in rows), actor.can(Capability.UNMASK)
+    documents: dict[tuple[int, int], DocumentRef] = {}
+    for row in rows:
+        if (row.document_id, row.version__number) not in documents:
+            documents[row.document_id, row.version__number] = _document(actor, row, applicability, unmask)
+    return [_served(row, documents[row.document_id, row.version__number], unmask) for row in rows]
 
 
-def _all_served(actor: Actor, rows: Collection[Sequence[Any]]) -> list[ServedPassage]:
-    applicability = Applicability.of(map(_applies_to, rows))
-    return [_served(actor, row, applicability) for row in rows]
-
-
-def _served(actor: Actor, row: Sequence[Any], applicability: Applicability) -> ServedPassage:
-    key, ordinal, text, findings, heading, heading_findings, place_kind, place_label, version = row[:9]
-    document_key, document_id, external_id, title, metadata, masked_title, masked_fields = row[9:16]
-    document_type, sensitivity, collection_id, contacts, anchor, questions = row[16:22]
-    anchor = ordinal if anchor is None else anchor
-    shown = {"external_id": external_id, "title": title, "metadata": metadata, "source_url": row[25]}
-    if not actor.can(Capability.UNMASK):
-        text = apply_masks(text, findings, contacts=contacts)
-        heading = apply_masks(heading, heading_findings, contacts=contacts)
-        shown |= {"title": masked_title, **masked_fields}
+def _document(actor: Actor, row: _Row, applicability: Applicability, unmask: bool) -> DocumentRef:
+    shown: dict[str, Any] = {
+        "external_id": row.document__external_id,
+        "title": row.document__title if unmask else row.document__masked_title,
+        "metadata": row.document__metadata,
+        "source_url": row.document__source_url,
+    }
+    if not unmask:
+        shown |= row.document__masked_fields
     shown["source_url"] = shown["source_url"] or None
-    url = document_url(document_id)
-    document = DocumentRef(
-        id=document_id,
-        version=version,
-        updated_at=row[26],
-        url=url,
-        type=document_type,
-        sensitivity=label_of(sensitivity),
-        collection=collection_id,
-        applies_to=applicability.names(_applies_to(row)),
-        applies_to_you=applicability.includes(actor, _applies_to(row)),
+    meant_for = row.applies_to
+    return DocumentRef(
+        id=row.document__uuid,
+        version=row.version__number,
+        updated_at=row.version__created_at,
+        url=document_url(row.document__uuid),
+        type=row.document__type,
+        sensitivity=_LABELS[row.document__sensitivity],
+        collection=row.document__collection_id,
+        applies_to=applicability.names(meant_for) if meant_for else [],
+        applies_to_you=applicability.includes(actor, meant_for) if meant_for else None,
         **shown,
     )
+
+
+def _served(row: _Row, document: DocumentRef, unmask: bool) -> ServedPassage:
+    text, heading, contacts = row.text, row.heading, row.document__collection__mask_contacts
+    if not unmask and (row.findings or row.heading_findings):
+        text = apply_masks(text, row.findings, contacts=contacts)
+        heading = apply_masks(heading, row.heading_findings, contacts=contacts)
+    anchor = row.ordinal if row.anchor is None else row.anchor
     passage = PassageRef(
-        id=uuid5(document_id, f"{version}.{anchor}"),
-        index=ordinal,
+        id=uuid5(document.id, f"{document.version}.{anchor}"),
+        index=row.ordinal,
         anchor=anchor,
         heading=heading,
-        location=f"{place_kind} {place_label}".strip(),
-        url=passage_url(document_id, version, anchor),
+        location=f"{row.place_kind} {row.place_label}".strip(),
+        url=passage_url(document.id, document.version, anchor),
     )
-    unseen = (tuple(words or ()) for words in (questions, row[24]))
-    return ServedPassage(key, document_key, document, passage, text, Sensitivity(sensitivity), *unseen)
+    level, unseen = (
+        Sensitivity(row.document__sensitivity),
+        (tuple(row.questions or ()), tuple(row.keywords or ())),
+    )
+    return ServedPassage(row.id, row.document_id, document, passage, text, level, *unseen)

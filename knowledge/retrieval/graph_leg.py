@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knowledge.graph.names import MAX_NAME_WORDS, NAME_WORD, name_key
@@ -32,14 +31,11 @@ class GraphHit:
     reached_from: int | None = None
 
 
-def walk_graph(
-    graph: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Sequence[int]
-) -> list[GraphHit]:
-    """`best` are the documents that the other legs found, best first."""
-    named = _named_documents(graph, scope, query, terms)
+def walk_graph(graph: GraphStore, scope: Scope, named: dict[int, float], best: int | None) -> list[GraphHit]:
+    """`best` is the document that the other legs put first."""
     seeds = dict(named)
-    for document in best[:1]:
-        seeds.setdefault(document, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
+    if best is not None:
+        seeds.setdefault(best, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
     links = graph.links_from(scope, seeds)
     mentions = graph.mention_counts(scope, {link.name for link in links}, MENTION_CAP)
     bearers = Counter((link.source, link.name) for link in links)
@@ -60,7 +56,8 @@ def walk_graph(
     return sorted(hits.values(), key=lambda hit: (-hit.strength, hit.document))
 
 
-def _named_documents(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms) -> dict[int, float]:
+def named_documents(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms) -> dict[int, float]:
+    """With how much of the query names each."""
     matches = list(NAME_WORD.finditer(query))[:MAX_QUERY_WORDS]
     words = [fold(match[0]) for match in matches]
     spans = {

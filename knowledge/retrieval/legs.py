@@ -4,8 +4,10 @@ import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from django.conf import settings
 
 from inference.calibration import Calibration, Floats, calibration_of, unit
 from inference.embedder import Vectors, quantize
@@ -13,12 +15,13 @@ from inference.runtime import ModelUnavailable
 from jobs.timing import timed
 from knowledge.embedding import embedder_of, sendable
 from knowledge.index.analyzer import analyze, simplified
-from knowledge.index.damage import damage_report, require_index
+from knowledge.index.damage import require_index
 from knowledge.index.engines import graph_store, keyword_index, vector_index
 from knowledge.index.protocols import EngineUnavailable, Hit, IndexDamaged, Scope
 from knowledge.models import KnowledgeBase
-from knowledge.retrieval.fusion import Candidate, Leg, fuse
-from knowledge.retrieval.graph_leg import GraphHit, walk_graph
+from knowledge.retrieval.fusion import Candidate, Leg, best_of, fuse
+from knowledge.retrieval.graph_leg import GraphHit, named_documents, walk_graph
+from knowledge.retrieval.meanwhile import meanwhile
 from knowledge.retrieval.spelling import corrected, corrections
 from knowledge.retrieval.terms import query_terms, quoted_phrases
 from knowledge.retrieval.wording import Wording
@@ -28,6 +31,8 @@ logger = logging.getLogger(__name__)
 LEG_DEPTH = 50
 # The indexes hold no positions. A quoted phrase is looked for in this many of the passages that have its words.
 PHRASE_DEPTH = 200
+# With fewer in scope, an embedded engine has answered before a second thread is awake.
+PASSAGES_FOR_TWO_THREADS = 5000
 
 
 class Legs:
@@ -43,11 +48,12 @@ class Legs:
     ) -> None:
         self.base, self.chosen, self.wordings = base, chosen, wordings
         self._down: list[str] = []
+        self.is_damaged, self._passages = False, 0
         self.corrections: dict[str, str] = {}
         self.terms = query_terms(wordings, base.synonyms)
         # The other legs use the statistics too, and can do without.
         with self.may_be_down("bm25") if "bm25" in chosen else suppress(EngineUnavailable):
-            self._weigh_and_correct(scope)
+            self._weigh_and_correct(scope.cut_from or scope)
         self.phrases = quoted_phrases(wordings[0].text) if "bm25" in chosen else []
         self.calibration: Calibration | None = None
         self.aim: Floats | None = None
@@ -64,9 +70,8 @@ class Legs:
     @property
     def degraded(self) -> list[str]:
         """A leg that is being rebuilt still answers with what it has."""
-        return list(
-            dict.fromkeys([*self._down, *(leg for leg in self.base.rebuilding if leg in self.chosen)])
-        )
+        parts = {*self._down, *(leg for leg in self.base.rebuilding if leg in self.chosen)}
+        return sorted(parts)
 
     @contextmanager
     def may_be_down(self, part: str) -> Iterator[None]:
@@ -75,8 +80,7 @@ class Legs:
         except (EngineUnavailable, ModelUnavailable) as error:
             logger.warning("Searching without %s: %s", part, error)
             self._down.append(part)
-            if isinstance(error, IndexDamaged):
-                damage_report(self.base.tenant_id)
+            self.is_damaged |= isinstance(error, IndexDamaged)
 
     def _is_up(self, leg: Leg) -> bool:
         return leg in self.chosen and leg not in self._down
@@ -86,6 +90,7 @@ class Legs:
         # Whatever the tenant's setting, a correction must not show that a hidden document has a word.
         private = scope if scope.private_statistics else replace(scope, private_statistics=True)
         passages, holding = keyword_index().term_counts(scope, self.terms.boosts)
+        self._passages = passages
         if not passages:
             require_index(keyword_index(), scope.tenant)
         self.terms.weigh(passages, holding)
@@ -120,7 +125,12 @@ class Legs:
     def propose(self, scope: Scope, wanted: int) -> tuple[list[Candidate], list[GraphHit]]:
         """Best first, as far as the engines' own scores tell."""
         depth = max(LEG_DEPTH, wanted)
-        keyword, dense = self._keyword_hits(scope, depth), self._dense_hits(scope, depth)
+        matching = meanwhile(
+            partial(self._keyword_hits, scope, depth),
+            is_worth_it=bool(settings.ELASTICSEARCH) or self._passages >= PASSAGES_FOR_TWO_THREADS,
+        )
+        naming = meanwhile(partial(self._named, scope), is_worth_it=bool(settings.NEO4J))
+        dense, named, keyword = self._dense_hits(scope, depth), naming(), matching()
         # What a leg did not find is at most as good as its last hit.
         least_close, least_keyword = (
             hits[-1].score if len(hits) == depth else 0 for hits in (dense, keyword)
@@ -137,12 +147,11 @@ class Legs:
                     candidate.closeness = score
                 else:
                     candidate.keyword, candidate.coverage = score, min(score, 1)
-        candidates = fuse(list(found.values()))
-        if graph := self._graph_hits(scope, candidates):
-            reached = {hit.document for hit in graph} - {candidate.document for candidate in candidates}
-            unread = (Candidate(document, None, least_close, least_keyword) for document in reached)
-            candidates = fuse([*candidates, *unread], graph)
-        return candidates, graph
+        candidates = list(found.values())
+        graph = self._graph_hits(scope, named, best_of(candidates))
+        reached = {hit.document for hit in graph} - {candidate.document for candidate in candidates}
+        unread = (Candidate(document, None, least_close, least_keyword) for document in reached)
+        return fuse([*candidates, *unread], graph), graph
 
     def _keyword_hits(self, scope: Scope, depth: int) -> list[Hit]:
         if self._is_up("bm25"):
@@ -172,9 +181,14 @@ class Legs:
                 ]
         return []
 
-    def _graph_hits(self, scope: Scope, candidates: Sequence[Candidate]) -> list[GraphHit]:
+    def _named(self, scope: Scope) -> dict[int, float]:
         if self._is_up("graph"):
-            best = list(dict.fromkeys(candidate.document for candidate in candidates))
+            with self.may_be_down("graph"), timed("search", "names"):
+                return named_documents(graph_store(), scope, self.text, self.terms)
+        return {}
+
+    def _graph_hits(self, scope: Scope, named: dict[int, float], best: Candidate | None) -> list[GraphHit]:
+        if self._is_up("graph"):
             with self.may_be_down("graph"), timed("search", "graph"):
-                return walk_graph(graph_store(), scope, self.text, self.terms, best)
+                return walk_graph(graph_store(), scope, named, best.document if best else None)
         return []

@@ -14,8 +14,10 @@ from accounts.errors import Unavailable
 from accounts.inputs import Input
 from inference.embedder import Embedder
 from jobs.timing import timed
-from knowledge.access.scope import MetadataTest, SearchFilters, joined_scope, scope_for
+from knowledge.access.facts import MetadataTest
+from knowledge.access.scope import SearchFilters, joined_scope, scope_for
 from knowledge.embedding import embedder_of
+from knowledge.index.damage import damage_report
 from knowledge.index.protocols import Vectors
 from knowledge.models import KnowledgeBase
 from knowledge.retrieval.fusion import Leg
@@ -115,6 +117,8 @@ def retrieve(
     rerank = base.rerank if request.rerank is None else request.rerank
     narrower = [other for other in within if not other.is_empty and vars(other) != vars(scope)]
     shortlist = Shortlist(actor, legs, [scope, *narrower], request.top_k)
+    if legs.is_damaged:
+        damage_report(actor.tenant_id)
     if chosen <= set(legs.degraded):
         raise Unavailable("No search engine is answering. Try again shortly.", degraded=legs.degraded)
     results = [

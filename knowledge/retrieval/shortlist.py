@@ -45,9 +45,8 @@ class Shortlist:
         self._graph: list[GraphHit] = proposals[0][1]
         queues = [candidates for candidates, _ in proposals]
         self._read([*(c for queue in queues for c in queue[:size]), *legs.phrase_candidates(scopes[0])])
-        rest = [candidate for queue in queues for candidate in queue[size:]]
-        if rest and len(self._candidates) < wanted:  # Only a stale index proposes what the gate refuses.
-            self._read(rest)
+        if len(self._candidates) < wanted:  # Only a stale index proposes what the gate refuses.
+            self._read([candidate for queue in queues for candidate in queue[size:]])
 
     @timed("search", "gate")
     def _read(self, candidates: Sequence[Candidate]) -> None:

@@ -51,7 +51,7 @@ class QueryTerms:
         for term, phrases in self.stand_ins.items():
             weight = self.rarity.get(term, 1.0) * min(self.own[term], 1)
             total += weight
-            if term in found or any(all(part in found for part in phrase) for phrase in phrases):
+            if term in found or (phrases and any(all(part in found for part in p) for p in phrases)):
                 covered += weight
         return covered / total if total else 0.0
 

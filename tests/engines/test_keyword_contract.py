@@ -80,3 +80,17 @@ def test_private_statistics_ignore_hidden_passages(keywords, tenant):
     scope = scope_of(tenant, OPEN, private=True)
     assert keywords.term_counts(scope, terms) == (2, {"merger": 1, "canteen": 1})
     assert {hit.passage: hit.score for hit in keywords.match(scope, terms, 10)} == pytest.approx(alone, 1e-3)
+
+
+def test_a_narrow_reader_among_many_hidden_matches_gets_the_same_order_and_no_filler(keywords, tenant):
+    own = [
+        document(1, passage(1, "tax tax rate")),
+        document(2, passage(2, "tax")),
+        document(3, passage(3, "soup")),
+    ]
+    hidden = [document(n, passage(n, "tax rate"), access_set=HIDDEN) for n in range(4, 100)]
+    keywords.replace(tenant, [*own, *hidden])
+    scope = scope_of(tenant, OPEN, private=True)
+
+    assert passages_of(keywords.match(scope, {"tax": 1, "rate": 1}, 10)) == [1, 2]
+    assert keywords.term_counts(scope, ["tax", "rate", "none"]) == (3, {"tax": 2, "rate": 1, "none": 0})

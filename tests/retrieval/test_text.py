@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.windows import cut_windows
-from knowledge.index.analyzer import analyze
+from knowledge.index.analyzer import _terms_of, analyze
 
 
 @pytest.mark.parametrize(
@@ -44,3 +44,8 @@ def test_the_real_model_reads_the_end_of_a_long_passage(real_embedder, world):
 
     assert world.admin.titles("可以带狗来办公室吗", legs=["dense"]) == ["A", "B"]
     assert world.admin.titles("发票付款期限是几天", legs=["dense"]) == ["B", "A"]
+
+
+@given(st.text("aAv1 0,.-'s’\n+#é⁵ｶ\u2009_/", max_size=40))
+def test_text_has_the_same_terms_whole_as_piece_by_piece(text):
+    assert analyze(text) == _terms_of(text)

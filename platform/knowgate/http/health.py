@@ -1,5 +1,6 @@
 """/healthz and /readyz, and the warm-up that readiness waits for."""
 
+import gc
 import logging
 import threading
 from concurrent.futures import Future
@@ -34,6 +35,8 @@ def warm_up() -> Future[None]:
                 with suppress(ModelUnavailable) if is_remote(model) else nullcontext():
                     calibration_of(embedder_of(model))
             count_tokens("warm up")
+            # What has been loaded stays, and a full collection would go through it all in the middle of a search.
+            gc.freeze()
             done.set_result(None)
         except Exception as error:
             logger.exception("Searches cannot be served yet")

@@ -130,6 +130,10 @@ class MetadataCondition(LenientInput):
     logical_operator: Literal["and", "or"] | None = "and"
     conditions: list[Condition] | None = Field(None, max_length=50)
 
-    def passes(self, metadata: dict[str, Any]) -> bool:
+    def __hash__(self) -> int:
+        """An application sends the same condition with every question, and its scope is kept."""
+        return hash(repr(self))
+
+    def __call__(self, metadata: dict[str, Any]) -> bool:
         combine = any if self.logical_operator == "or" else all
         return combine(condition.passes(metadata) for condition in self.conditions or ())

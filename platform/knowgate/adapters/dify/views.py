@@ -82,7 +82,7 @@ def retrieve(request: HttpRequest) -> HttpResponse:
             min_relevance=setting.score_threshold or 0,
             filters=body.filters,
         ),
-        metadata_test=condition.passes if condition and condition.conditions else None,
+        metadata_test=condition if condition and condition.conditions else None,
     ).results
     # Dify sorts by score again. Lifting each to the best below it keeps the order that the fusion found.
     scores = list(accumulate((result.relevance for result in reversed(results)), max))[::-1]
