@@ -12,6 +12,7 @@ from knowledge.documents.revising import request_compaction
 from knowledge.documents.versions import request_build
 from knowledge.index.analyzer import analyze
 from knowledge.models import Document, Passage, Pointer, Version
+from knowledge.sensitivity.masking import mask
 
 
 def _home(pointer: Pointer, passages: Sequence[Passage]) -> Passage:
@@ -56,6 +57,16 @@ def pointers_follow(document_ids: Collection[int]) -> None:
         id__in=Pointer.objects.filter(document__in=document_ids).values("document")
     ):
         pointers_place(document)
+
+
+def wordings_set(document: Document, wordings: Sequence[str]) -> None:
+    """An FAQ entry's other wordings are its pointers without a quote. Call under the knowledge base's lock."""
+    if document.pointers.filter(quote="").delete()[0]:
+        request_compaction(document.tenant_id)
+    Pointer.objects.bulk_create(
+        Pointer(document=document, question=mask(each, True), quote="") for each in wordings
+    )
+    pointers_place(document)
 
 
 def pointers_remove(pointers: QuerySet[Pointer]) -> None:

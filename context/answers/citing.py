@@ -10,6 +10,7 @@ from accounts.audit import audit_read
 from accounts.levels import Capability, Label, label_of
 from knowledge.documents.outputs import passage_url
 from knowledge.models import Document, Version
+from knowledge.plain_text import is_plain
 from knowledge.retrieval.gate import ServedPassage, gate_version
 from memory.derived.sources import Source, unreadable
 from memory.models import CitationNumber, SourceKind, Thread
@@ -79,6 +80,8 @@ class ThreadCitation:
     newer_version: int | None
     sensitivity: Label
     source_url: str | None
+    # Its text is not Markdown.
+    is_plain: bool
 
 
 def thread_citations(*, actor: Actor, thread_id: UUID | str) -> dict[int, ThreadCitation]:
@@ -106,6 +109,7 @@ def _citation(actor: Actor, row: CitationNumber, document: Document) -> ThreadCi
         version=row.version or None,
         newer_version=serving if 0 < row.version < serving else None,
         sensitivity=label_of(document.sensitivity),
+        is_plain=is_plain(document.metadata),
         source_url=document.shown("source_url", unmask=actor.can(Capability.UNMASK)) or None,
     )
 

@@ -40,6 +40,11 @@ def _grouped(text: str) -> Iterator[str]:
     yield text[start:]
 
 
+def parts_as_typed(passage: str) -> list[Part]:
+    """Of text that is not Markdown. An answer stays with its question, so it is cut only if it is long."""
+    return [Part(text, 0) for text in _grouped(passage)]
+
+
 def parts_of(passage: str) -> list[Part]:
     parts: list[Part] = []
     announced = ""

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from accounts.levels import Sensitivity
-from context.answers.excerpts import GAP, Part, excerpt, parts_of
+from context.answers.excerpts import GAP, Part, excerpt, parts_as_typed, parts_of
 from context.candidates import Block, Candidate
 from context.sections import MEMORIES, PROJECT
 from context.stages.project import decisions_asked_for
 from inference.calibration import calibration_of, unit
 from knowledge.index.analyzer import analyze, simplified
 from knowledge.index.prose import prose
+from knowledge.plain_text import is_plain
 from knowledge.retrieval.evidence import asks_exactly
 from knowledge.retrieval.fusion import OWN_WORDS
 from knowledge.retrieval.relevance import HIGH
@@ -67,9 +68,15 @@ class _Reading:
         return excerpt(self.parts, order)
 
 
+def _parts(block: Block) -> list[Part]:
+    if block.cites and is_plain(block.cites.document.metadata):
+        return parts_as_typed(block.text)
+    return parts_of(block.text) or [Part(block.text, 0)]
+
+
 def _read(blocks: Sequence[Block], query: Query) -> Iterator[_Reading]:
     terms = query_terms([Wording(query.text)])
-    cut = [parts_of(block.text) or [Part(block.text, 0)] for block in blocks]
+    cut = [_parts(block) for block in blocks]
     words = [[set(analyze(prose(part.alone))) for part in parts] for parts in cut]
     everywhere = [found for each in words for found in each]
     terms.weigh(len(everywhere), {term: sum(term in found for found in everywhere) for term in terms.boosts})
@@ -120,7 +127,7 @@ def _passages(hits: Sequence[Block], query: Query, room: int) -> list[Quote]:
     """Each gets its best part first. What room is left goes to the other parts, the better ones first."""
     first = hits[0]
     if first.cites and asks_exactly(query.text, first.cites):
-        parts = parts_of(first.text) or [Part(first.text, 0)]
+        parts = _parts(first)
         readings = [_Reading(first, parts, [-float(index) for index in range(len(parts))])]
     else:
         readings = _best(_read(hits[:_PASSAGES_READ], query), _MOST_PASSAGES[(first.relevance or 0) >= HIGH])

@@ -14,6 +14,7 @@ from knowledge.access.scope import collection_ids_of
 from knowledge.documents.inputs import DocumentFilters
 from knowledge.ingest.parsing.web.markdown import with_comments_blanked
 from knowledge.models import Document, Need, Pin, Version, VersionText
+from knowledge.plain_text import is_plain
 from knowledge.prepared import Parameter, prepared
 from knowledge.sensitivity.masking import apply_masks
 
@@ -103,7 +104,11 @@ def document_text(
     version = version_of(actor, document, number)
     content = examined_text(version)
     audit_read(actor=actor, action="read", documents=[document.uuid], version=version.number)
-    text = content.text if version.file or to_edit else with_comments_blanked(content.text).text
+    text = (
+        content.text
+        if version.file or to_edit or is_plain(version.metadata)
+        else with_comments_blanked(content.text).text
+    )
     if actor.can(Capability.UNMASK):
         return version, text
     findings = [finding for finding in content.findings or () if text[finding[0] : finding[1]].strip()]

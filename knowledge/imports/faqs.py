@@ -1,17 +1,13 @@
 """Questions and answers, from a table. Each pair becomes a document of type `faq`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import IO, Any, NamedTuple
+from contextlib import nullcontext
+from typing import IO, Any
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Max
-from pydantic import ValidationError
 
 from accounts.actor import Actor
-from accounts.errors import Invalid, ServiceError
-from accounts.inputs import invalid_from
 from accounts.levels import Sensitivity
 from jobs.short_writes import short_runs
 from knowledge.access.checks import access_collection, changing_knowledge
@@ -19,34 +15,20 @@ from knowledge.documents.inputs import DocumentChanges, NewText
 from knowledge.documents.revising import document_update
 from knowledge.documents.upload import Intake
 from knowledge.documents.versions import Content, request_build
+from knowledge.imports.faq_rows import Entry, Key, entries_of, layout, noting, question_key
 from knowledge.imports.records import (
     ImportResult,
-    Record,
     RowProblem,
-    folded,
     read_table,
     refuse_rows,
     saying_how_far,
 )
 from knowledge.ingest.options import parse_options
 from knowledge.models import Collection, Document, Need
+from knowledge.plain_text import FORMAT, is_plain
+from knowledge.pointers import wordings_set
 
-COLUMNS = {
-    "question": ("questions", "q", "问题", "问", "标准问", "标准问题"),
-    "answer": ("answers", "a", "response", "答案", "答", "回答"),
-    "external_id": (),
-    "category": ("topic", "分类", "类别"),
-    "sensitivity": ("classification", "密级"),
-}
-_CHINESE_LABELS = {"公开": "public", "内部": "internal", "机密": "confidential", "绝密": "restricted"}
-
-_Key = tuple[str, str | None]
-
-
-class _Entry(NamedTuple):
-    row: int
-    key: _Key
-    fields: dict[str, Any]
+WORDINGS = "wordings"
 
 
 def faqs_import(
@@ -57,15 +39,15 @@ def faqs_import(
     filename: str,
     dry_run: bool = False,
     encoding: str = "",
+    question_column: str = "",
+    answer_column: str = "",
 ) -> ImportResult:
     """One bad row and none is imported. A known external id, or else a known question, makes a new version."""
     target = access_collection(actor, collection, Need.WRITE)
     options = parse_options(actor.tenant_id, encoding)
-    table = read_table(
-        file, filename, options, COLUMNS, [("question",), ("answer",)], protective=["sensitivity"]
-    )
+    table = read_table(file, filename, options, layout(question_column, answer_column))
     problems: list[RowProblem] = list(table.problems)
-    entries = _entries(table.records, problems)
+    entries = entries_of(table.records, problems)
     # A rehearsal finds every bad row before any is kept.
     outcomes: list[str] = []
     _save_all(actor, target, entries, outcomes, problems)
@@ -76,42 +58,22 @@ def faqs_import(
     return ImportResult.of(outcomes, table, dry_run)
 
 
-def _entries(records: list[Record], problems: list[RowProblem]) -> list[_Entry]:
-    entries: dict[_Key, _Entry] = {}
-    for record in records:
-        with _noting(problems, record.row):
-            fields = _fields(record)
-            external_id = fields.get("external_id")
-            key = ("external_id", external_id) if external_id else ("question", folded(fields["title"]))
-            if (first := entries.setdefault(key, _Entry(record.row, key, fields)).row) != record.row:
-                raise Invalid(f"Row {first} has the same {key[0]}.")
-    return list(entries.values())
-
-
-@contextmanager
-def _noting(problems: list[RowProblem], row: int) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        problems.append(RowProblem(row, f"{invalid_from(error).detail}."))
-    except ServiceError as error:
-        problems.append(RowProblem(row, error.detail))
-
-
 def _save_all(
     actor: Actor,
     target: Collection,
-    entries: list[_Entry],
+    entries: list[Entry],
     outcomes: list[str],
     problems: list[RowProblem] | None = None,
 ) -> None:
     """With `problems` it is a rehearsal, which notes them and keeps nothing."""
     faqs = Document.objects.readable_by(actor).filter(collection=target, type=Document.Type.FAQ)
-    known: dict[_Key, Document] = {}
+    known: dict[Key, Document] = {}
 
     def learn(after: int) -> int:
         for document in faqs.filter(id__gt=after).select_related("latest_version").order_by("id"):
-            known["question", folded(document.title)] = known["external_id", document.external_id] = document
+            for category in (None, str(document.metadata.get("category", ""))):
+                known[question_key(document.title, category)] = document
+            known["external_id", document.external_id] = document
             after = document.id
         return after
 
@@ -121,8 +83,8 @@ def _save_all(
             # The same file may be imported twice at once.
             last_id, intake, saved = learn(last_id), Intake(actor), []
             for entry in run:
-                with nullcontext() if problems is None else _noting(problems, entry.row):
-                    saved.append(_save(intake, target.id, known.get(entry.key), entry.fields))
+                with nullcontext() if problems is None else noting(problems, entry.record):
+                    saved.append(_save(intake, target.id, _known(known, entry), entry))
             request_build(intake.to_build)
             if problems is None:
                 last_id = target.documents.aggregate(last=Max("id", default=last_id))["last"]
@@ -131,40 +93,41 @@ def _save_all(
         outcomes += saved
 
 
-def _fields(record: Record) -> dict[str, Any]:
-    values = record.values
-    if missing := [name for name in ("question", "answer") if not values[name]]:
-        raise Invalid(f"It has no {' and no '.join(missing)}.")
-    question = " ".join(values["question"].split())
-    fields: dict[str, Any] = {"title": question, "text": f"{question}\n\n{values['answer']}"}
-    if external_id := values.get("external_id"):
-        fields["external_id"] = external_id
-    if category := values.get("category"):
-        fields["metadata"] = {"category": category}
-    if typed := values.get("sensitivity"):
-        fields["sensitivity"] = _CHINESE_LABELS.get(typed, folded(typed))
-        if fields["sensitivity"] not in Sensitivity.labels:
-            raise Invalid(
-                f"{typed!r} is no sensitivity. Write one of {', '.join(map(str, Sensitivity.labels))}."
-            )
-    return fields
+def _known(known: dict[Key, Document], entry: Entry) -> Document | None:
+    """Of those with its question, the one in its category comes first."""
+    in_category = question_key(entry.fields["title"], entry.category)
+    return (known.get(in_category) if entry.key[0] == "question" else None) or known.get(entry.key)
 
 
-def _save(intake: Intake, collection_id: UUID, document: Document | None, fields: dict[str, Any]) -> str:
+def _save(intake: Intake, collection_id: UUID, document: Document | None, entry: Entry) -> str:
+    fields = entry.fields
+    earlier = {
+        name: value for name, value in (document.metadata if document else {}).items() if name != FORMAT
+    }
+    metadata = earlier | fields["metadata"] | ({} if entry.wordings is None else {WORDINGS: entry.wordings})
+    if metadata.get(WORDINGS) == []:
+        del metadata[WORDINGS]
     if document is None:
-        item = NewText(collection=str(collection_id), type="faq", **fields)
-        intake.add(item, Content.of_text(item.text))
+        item = NewText(collection=str(collection_id), type="faq", **fields | {"metadata": metadata})
+        document = intake.add(item, Content.of_text(item.text))
+        if entry.wordings:
+            wordings_set(document, entry.wordings)
         return "created"
     assert document.latest_version
     changes: dict[str, Any] = {}
-    if Content.of_text(fields["text"]).sha256 != document.latest_version.sha256:
+    is_read_otherwise = is_plain(metadata) != is_plain(document.metadata)
+    if is_read_otherwise or Content.of_text(fields["text"]).sha256 != document.latest_version.sha256:
         changes |= {"title": fields["title"], "text": fields["text"]}
-    if (metadata := document.metadata | fields.get("metadata", {})) != document.metadata:
+    if metadata != document.metadata:
         changes["metadata"] = metadata
     # Only upwards: an old file must not undo what a person or a labelling rule has raised since.
     if "sensitivity" in fields and Sensitivity.of(fields["sensitivity"]) > document.sensitivity:
         changes["sensitivity"] = fields["sensitivity"]
     if not changes:
         return "unchanged"
-    document_update(actor=intake.actor, document_id=document.uuid, changes=DocumentChanges(**changes))
+    saved = document_update(actor=intake.actor, document_id=document.uuid, changes=DocumentChanges(**changes))
+    if "text" in changes and saved.archived_at:  # As with an upload, a new answer is meant to be found.
+        saved.versions.filter(id=saved.latest_version_id).update(unarchives=True)
+    if entry.wordings is not None and entry.wordings != document.metadata.get(WORDINGS, []):
+        wordings_set(document, entry.wordings)
     return "updated"

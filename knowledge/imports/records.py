@@ -5,10 +5,11 @@ import shutil
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, Any, Self
 
 from django.db import OperationalError
 
@@ -21,8 +22,45 @@ _HEADER_SEARCH_ROWS = 50
 _MAX_LISTED_PROBLEMS = 200
 _PROBLEMS_IN_DETAIL = 5
 
-Columns = Mapping[str, Sequence[str]]
-"""Each field, with the other headings that it may go by."""
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that an import looks for."""
+
+    columns: Mapping[str, Sequence[str]]
+    """Each field, with the other headings that it may go by."""
+    required: Sequence[Sequence[str]]
+    """Groups of fields. The header needs one field of each."""
+    protective: Sequence[str] = ()
+    """To leave one of these out would open something, so one that is hidden is refused."""
+    loosely: Mapping[str, str] = field(default_factory=dict)
+    """Patterns of further headings, for a field that has no column by its usual ones."""
+    repeatable: Sequence[str] = ()
+    """These may have several columns, whose cells become its lines."""
+    named: Mapping[str, str] = field(default_factory=dict)
+    """The headings that the caller has named, in place of the usual ones."""
+    takes_every_sheet: bool = False
+
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        usual = {name: (name, *others) for name, others in self.columns.items() if name not in self.named}
+        fields = {_key(heading): name for name, headings in usual.items() for heading in headings}
+        return fields | {_key(heading): name for name, heading in self.named.items()}
+
+    def _usual(self, heading: str) -> str | None:
+        """Also for a heading in two languages, such as 问题 / Question."""
+        halves = {self._fields.get(half) for half in re.findall(r"[a-z0-9]+|[^a-z0-9]+", _key(heading))}
+        return self._fields.get(_key(heading)) or (halves.pop() if len(halves) == 1 else None)
+
+    def fields_of(self, row: Sequence[str]) -> list[str | None]:
+        """What each cell would mean as a heading."""
+        usual = [self._usual(cell) if _key(cell) else None for cell in row]
+        taken = {*usual, *self.named} - set(self.repeatable)
+        loose = [
+            next((name for name, pattern in self.loosely.items() if re.fullmatch(pattern, _key(cell))), None)
+            for cell in row
+        ]
+        return [sure or (None if guess in taken else guess) for sure, guess in zip(usual, loose, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -31,20 +69,31 @@ class Record:
     """As a spreadsheet numbers it."""
     values: dict[str, str]
     """Only the fields that the file has a column for."""
+    sheet: str = ""
+    """Only where several are read."""
+    merged_up: frozenset[str] = frozenset()
+    """The fields whose cell is merged with the one above."""
 
 
 @dataclass(frozen=True)
 class RowProblem:
     row: int
     detail: str
+    sheet: str = ""
+
+    def __str__(self) -> str:
+        if self.sheet:
+            return f"Sheet {self.sheet!r}, row {self.row}: {self.detail}"
+        return f"Row {self.row}: {self.detail}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
-    records: list[Record]
-    problems: list[RowProblem]
-    ignored_columns: list[str]
-    hidden: list[str]
+    records: list[Record] = field(default_factory=list)
+    problems: list[RowProblem] = field(default_factory=list)
+    ignored_columns: list[str] = field(default_factory=list)
+    ignored_sheets: list[str] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -53,14 +102,16 @@ class ImportResult:
     updated: int
     unchanged: int
     ignored_columns: list[str]
+    ignored_sheets: list[str]
     hidden: list[str]
     """What the sheet holds and does not show, which was left out: such as "rows 5-7", "column C" and "cell B4"."""
     dry_run: bool
 
     @classmethod
-    def of(cls, outcomes: list[str], table: Table, dry_run: bool) -> "ImportResult":
+    def of(cls, outcomes: list[str], table: Table, dry_run: bool, **more: Any) -> Self:
         created, updated, unchanged = map(outcomes.count, ("created", "updated", "unchanged"))
-        return cls(created, updated, unchanged, table.ignored_columns, table.hidden, dry_run)
+        left_out = (list(dict.fromkeys(table.ignored_columns)), table.ignored_sheets, table.hidden)
+        return cls(created, updated, unchanged, *left_out, dry_run, **more)
 
 
 def folded(text: str) -> str:
@@ -71,14 +122,15 @@ def folded(text: str) -> str:
 def refuse_rows(problems: list[RowProblem]) -> None:
     if not problems:
         return
-    problems = sorted(problems, key=lambda problem: problem.row)
-    first = " ".join(f"Row {problem.row}: {problem.detail}" for problem in problems[:_PROBLEMS_IN_DETAIL])
+    problems = sorted(problems, key=lambda problem: (problem.sheet, problem.row))
+    first = " ".join(map(str, problems[:_PROBLEMS_IN_DETAIL]))
     more = len(problems) - _PROBLEMS_IN_DETAIL
     raise Invalid(
         f"Nothing was imported. {first}" + (f" There are {more} more." if more > 0 else ""),
         code="invalid_rows",
         errors=[
-            {"row": problem.row, "detail": problem.detail} for problem in problems[:_MAX_LISTED_PROBLEMS]
+            {name: value for name, value in vars(problem).items() if value}
+            for problem in problems[:_MAX_LISTED_PROBLEMS]
         ],
     )
 
@@ -100,27 +152,16 @@ def saying_how_far(outcomes: list[str]) -> Iterator[None]:
         ) from error
 
 
-def read_table(
-    file: IO[bytes],
-    filename: str,
-    options: Options,
-    columns: Columns,
-    required: Sequence[Sequence[str]],
-    protective: Sequence[str] = (),
-) -> Table:
-    """`required` lists groups of fields, and the header needs one field of each group.
-
-    To leave out a `protective` field would open something, so one that is hidden is refused.
-    """
-    fields = {_key(heading): field for field, others in columns.items() for heading in (field, *others)}
+def read_table(file: IO[bytes], filename: str, options: Options, layout: Layout) -> Table:
     sheets = _sheets(file, filename, options)
-    found = {
-        name: (sheet, rows, header)
+    headers = {
+        name: header
         for name, sheet in sheets.items()
-        if (header := _header_row(rows := _shown(sheet), fields, required)) is not None
+        if (header := _header_row(_shown(sheet), layout)) is not None
     }
-    if not found:
-        wanted = " and ".join(" or ".join(map(repr, group)) for group in required)
+    if not headers:
+        groups = ([layout.named.get(name, name) for name in group] for group in layout.required)
+        wanted = ", ".join("/".join(map(repr, group)) for group in groups)
         hidden = ", ".join(
             place for sheet in sheets.values() for place in _hidden(sheet)[:_PROBLEMS_IN_DETAIL]
         )
@@ -129,36 +170,72 @@ def read_table(
             + (f" Hidden, and so not read: {hidden}." if hidden else ""),
             code="missing_column",
         )
-    if len(found) > 1:
+    if len(headers) > 1 and not layout.takes_every_sheet:
         raise Invalid(
-            f"The sheets {', '.join(map(repr, found))} all have these columns. Hide all but one.",
+            f"The sheets {', '.join(map(repr, headers))} all have these columns. Hide all but one.",
             code="ambiguous_sheet",
         )
-    [(sheet, rows, header)] = found.values()
-    headings = rows[header]
-    positions: dict[str, int] = {}
-    for position, heading in enumerate(sheet.rows[header]):
-        field = fields.get(_key(heading))
-        if field in protective and not headings[position]:
+    table = Table(
+        ignored_sheets=[name for name, sheet in sheets.items() if name not in headers and sheet.rows]
+    )
+    for name, header in headers.items():
+        _read_sheet(table, name if len(headers) > 1 else "", sheets[name], header, layout)
+    if len(table.records) > MAX_ROWS:
+        raise TooLarge(f"The file has {len(table.records):,} rows, and the limit is {MAX_ROWS:,}. Split it.")
+    if not table.records:
+        raise Invalid("The file has column headings and no rows.", code="no_rows")
+    return table
+
+
+def _columns(sheet: SheetValues, headings: list[str], header: int, layout: Layout) -> dict[int, str]:
+    """By position, the field of each column that is read."""
+    for heading, name, shown in zip(
+        sheet.rows[header], layout.fields_of(sheet.rows[header]), headings, strict=True
+    ):
+        if name in layout.protective and not shown:
             raise Invalid(f"The column {heading!r} is hidden. Show it, or delete it.", code="hidden_column")
-        if field and headings[position] and positions.setdefault(field, position) != position:
+    columns = {position: name for position, name in enumerate(layout.fields_of(headings)) if name}
+    first: dict[str, int] = {}
+    for position, name in columns.items():
+        if first.setdefault(name, position) != position and name not in layout.repeatable:
             raise Invalid(
-                f"The columns {headings[positions[field]]!r} and {heading!r} both mean {field}. Remove one.",
+                f"The columns {headings[first[name]]!r} and {headings[position]!r} both mean {name}. Remove one.",
                 code="ambiguous_column",
             )
-    records, problems = _records(rows, header, positions)
-    guarded = {positions[field] for field in protective if field in positions}
+    return columns
+
+
+def _read_sheet(table: Table, name: str, sheet: SheetValues, header: int, layout: Layout) -> None:
+    rows = _shown(sheet)
+    headings, merged_up = rows[header], set(map(tuple, sheet.merged_up))
+    columns = _columns(sheet, headings, header, layout)
+    for index, row in enumerate(rows[header + 1 :], start=header + 1):
+        if not any(row) or row == headings:
+            continue
+        # Such a cell is usually the rest of its neighbour, cut off at a separator.
+        if any(cell and not (i < len(headings) and headings[i]) for i, cell in enumerate(row) if i > 0):
+            detail = "A cell has no column heading. In a CSV file, quote text that holds the separator."
+            table.problems.append(RowProblem(index + 1, detail, name))
+        values: dict[str, str] = {}
+        for position, meant in columns.items():
+            values[meant] = "\n".join(filter(None, [values.get(meant), *row[position : position + 1]]))
+        merged = frozenset(meant for position, meant in columns.items() if (index, position) in merged_up)
+        table.records.append(Record(index + 1, values, name, merged))
     doubts = [
         *sheet.doubts,
-        *((r, c, "is hidden. Show it, or empty it") for r, c in sheet.hidden_cells if c in guarded),
+        *(
+            (r, c, "is hidden. Show it, or empty it")
+            for r, c in sheet.hidden_cells
+            if columns.get(c) in layout.protective
+        ),
     ]
-    problems += [
-        RowProblem(row + 1, f"The cell {_letters(column)}{row + 1} {cause}.")
+    table.problems += [
+        RowProblem(row + 1, f"The cell {_letters(column)}{row + 1} {cause}.", name)
         for row, column, cause in doubts
-        if row > header and any(rows[row]) and column in positions.values()
+        if row > header and any(rows[row]) and column in columns
     ]
-    ignored = [heading for heading in headings if heading and _key(heading) not in fields]
-    return Table(records, problems, ignored, _hidden(sheet))
+    table.ignored_columns += [heading for at, heading in enumerate(headings) if heading and at not in columns]
+    table.hidden += [f"{place} of {name!r}" if name else place for place in _hidden(sheet)]
 
 
 def _sheets(file: IO[bytes], filename: str, options: Options) -> dict[str, SheetValues]:
@@ -202,36 +279,11 @@ def _key(heading: str) -> str:
     return re.sub(r"\([^()]*\)|[\W_]", "", folded(heading))
 
 
-def _header_row(
-    rows: list[list[str]], fields: dict[str, str], required: Sequence[Sequence[str]]
-) -> int | None:
+def _header_row(rows: list[list[str]], layout: Layout) -> int | None:
     """The row that names the most columns: a title above it may happen to name one."""
     best, best_count = None, 0
     for index, row in enumerate(rows[:_HEADER_SEARCH_ROWS]):
-        named = {fields[key] for cell in row if (key := _key(cell)) in fields}
-        if len(named) > best_count and all(named.intersection(group) for group in required):
+        named = set(filter(None, layout.fields_of(row)))
+        if len(named) > best_count and all(named.intersection(group) for group in layout.required):
             best, best_count = index, len(named)
     return best
-
-
-def _records(
-    rows: list[list[str]], header: int, positions: dict[str, int]
-) -> tuple[list[Record], list[RowProblem]]:
-    headings = rows[header]
-    records, problems = [], []
-    for number, row in enumerate(rows[header + 1 :], start=header + 2):
-        if not any(row) or row == headings:
-            continue
-        # Such a cell is usually the rest of its neighbour, cut off at a separator.
-        if any(cell and not (i < len(headings) and headings[i]) for i, cell in enumerate(row) if i > 0):
-            detail = "A cell has no column heading. In a CSV file, quote text that holds the separator."
-            problems.append(RowProblem(number, detail))
-        values = {
-            field: row[position] if position < len(row) else "" for field, position in positions.items()
-        }
-        records.append(Record(number, values))
-    if len(records) > MAX_ROWS:
-        raise TooLarge(f"The file has {len(records):,} rows, and the limit is {MAX_ROWS:,}. Split it.")
-    if not records:
-        raise Invalid("The file has column headings and no rows.", code="no_rows")
-    return records, problems

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from typing import IO, Any
+from uuid import UUID
 
 from pydantic import ValidationError
 
@@ -11,10 +12,13 @@ from accounts.errors import Invalid, ServiceError
 from accounts.inputs import invalid_from
 from accounts.levels import Capability
 from accounts.models import Membership, Role
+from accounts.password_links import IssuedLink, invite_all
+from accounts.standings import PeopleChanges, Standing
 from accounts.user_plans import PlannedUser, UserPlan
 from accounts.users import UserChanges
 from knowledge.imports.records import (
     ImportResult,
+    Layout,
     Record,
     RowProblem,
     folded,
@@ -48,22 +52,46 @@ class _Person:
     fields: dict[str, Any]
     roles: set[str] = field(default_factory=set)
 
+    @property
+    def name(self) -> str:
+        return str(self.fields.get("username") or self.fields["email"])
+
+
+@dataclass(frozen=True)
+class UserImportResult(ImportResult):
+    changes: PeopleChanges
+    left_inactive: list[str]
+    """Deactivated users whom the file has as active."""
+    invitations: list[IssuedLink]
+
 
 def users_import(
-    *, actor: Actor, file: IO[bytes], filename: str, dry_run: bool = False, encoding: str = ""
-) -> ImportResult:
+    *,
+    actor: Actor,
+    file: IO[bytes],
+    filename: str,
+    dry_run: bool = False,
+    encoding: str = "",
+    reactivate: bool = False,
+    invite: bool = False,
+    language: str = "en",
+) -> UserImportResult:
     """With a bad row, none is imported. An empty cell keeps its value. Only imported roles are taken away."""
     actor.require(Capability.ADMIN)
-    table = read_table(
-        file, filename, parse_options(actor.tenant_id, encoding), COLUMNS, required=[("username", "email")]
-    )
+    layout = Layout(COLUMNS, required=[("username", "email")])
+    table = read_table(file, filename, parse_options(actor.tenant_id, encoding), layout)
     sets_roles = "roles" in table.records[0].values
     people, problems = _people(actor, table.records)
     plan = UserPlan(actor, Membership.Origin.IMPORT)
     known = {folded(name): user for user in plan.users for name in (user.username, user.email) if name}
+    before, listed, left_inactive = _standings(plan), [], []
     for person in people:
+        user = known.get(folded(person.name))
+        if user and not user.is_active and person.fields.get("is_active") and not reactivate:
+            left_inactive.append(user.display_name or user.username)
+            continue
         try:
-            _plan(plan, person, known, sets_roles)
+            listed.append(_plan(plan, person, user, sets_roles))
         except ValidationError as error:
             problems.append(RowProblem(person.row, _explain(error)))
         except ServiceError as error:
@@ -75,7 +103,27 @@ def users_import(
         with saying_how_far(saved := list[str]()):
             for step in plan.carried_out():
                 saved.append(step.outcome)
-    return ImportResult.of(outcomes + ["unchanged"] * (len(people) - len(outcomes)), table, dry_run)
+    return UserImportResult.of(
+        outcomes + ["unchanged"] * (len(people) - len(outcomes)),
+        table,
+        dry_run,
+        changes=PeopleChanges.between(before, _standings(plan)),
+        left_inactive=left_inactive,
+        invitations=invite_all(actor=actor, user_ids=listed, language=language)
+        if invite and not dry_run
+        else [],
+    )
+
+
+def _standings(plan: UserPlan) -> dict[UUID, Standing]:
+    return {
+        user.id: Standing(
+            user.display_name or user.username,
+            user.is_active,
+            {name: name for name in user.given_roles | user.other_roles},
+        )
+        for user in plan.users
+    }
 
 
 def _explain(error: ValidationError) -> str:
@@ -134,13 +182,13 @@ def _roles(cell: str, known: dict[str, str]) -> set[str]:
     return {known[folded(name)] for name in typed} - {Role.EVERYONE}
 
 
-def _plan(plan: UserPlan, person: _Person, known: dict[str, PlannedUser], sets_roles: bool) -> None:
-    fields = dict(person.fields)
-    name = fields.pop("username", None) or fields["email"]
-    if user := known.get(folded(name)):
+def _plan(plan: UserPlan, person: _Person, user: PlannedUser | None, sets_roles: bool) -> UUID:
+    fields = {key: value for key, value in person.fields.items() if key != "username"}
+    if user:
         fields = {key: value for key, value in fields.items() if value != getattr(user, key)}
         if not fields and (not sets_roles or user.given_roles == person.roles):
-            return
+            return user.id
     else:
-        fields["username"] = name
+        fields["username"] = person.name
     plan.add(user, UserChanges(**fields, roles=sorted(person.roles) if sets_roles else None))
+    return plan.steps[-1].user.id

@@ -22,6 +22,7 @@ from knowledge.ingest.passages import split_passages
 from knowledge.ingest.vectors import embed_passages, vectors_save
 from knowledge.labelling import Evidence, version_label
 from knowledge.models import Document, KnowledgeBase, LabelRule, Passage, PassageVector, Version, VersionText
+from knowledge.plain_text import is_plain, without_structure
 from knowledge.pointers import pointers_follow
 from knowledge.sensitivity.masking import Finding, find_sensitive, mask
 from knowledge.sensitivity.passages import HEADING_SEPARATOR
@@ -110,10 +111,13 @@ def version_read(version: Version, parsed: Parsed | None = None) -> Build:
     parsed = parsed or _parse(version)
     # Examined whole: a label, a table's header or the start of a key may lie in another passage.
     findings = find_sensitive(parsed.text)
-    shown = parsed if version.file else with_comments_blanked(parsed.text)
+    as_typed = not version.file and is_plain(version.metadata)
+    shown = parsed if version.file or as_typed else with_comments_blanked(parsed.text)
     served = [finding for finding in findings if shown.text[finding.start : finding.end].strip()]
     passages = []
-    for ordinal, cut in enumerate(split_passages(shown.text, parsed.places)):
+    for ordinal, cut in enumerate(
+        split_passages(without_structure(shown.text) if as_typed else shown.text, parsed.places)
+    ):
         passage = Passage(document=document, version=version, ordinal=ordinal)
         passage.text, passage.findings = _excerpt(shown.text, served, cut.ranges, "\n")
         passage.heading, passage.heading_findings = _excerpt(

@@ -45,6 +45,10 @@ class FileView(BaseModel):
     document: UUID | None
     problem: Failure | None
     warnings: list[str]
+    change: str | None = Field(
+        description="The last thing that a run did to it, such as new, changed or removed."
+    )
+    changed_at: datetime | None
 
 
 def source_view(source: Source) -> SourceView:
@@ -92,6 +96,8 @@ def file_view(file: SourceFile) -> FileView:
         document=document.uuid if document and version else None,
         problem=Failure(code=code, detail=mask(detail)) if code else None,
         warnings=version.warnings if version else [],
+        change=file.change or None,
+        changed_at=file.changed_at,
     )
 
 

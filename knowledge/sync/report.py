@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PrivateAttr
 
 from accounts.inputs import Input
 from knowledge.documents.outputs import Failure
@@ -55,6 +55,12 @@ class SyncReport(BaseModel):
     counts: dict[str, int] = Field(default_factory=lambda: dict.fromkeys(get_args(Action), 0))
     steps: list[Step] = Field(default_factory=list, description="For every file that is not unchanged.")
     error: Failure | None = Field(None, description="Why the source, or a part of it, was left alone.")
+
+    _taken: int = PrivateAttr(0)
+
+    def take_new_steps(self) -> list[Step]:
+        new, self._taken = self.steps[self._taken :], len(self.steps)
+        return new
 
     def add(self, step: Step) -> None:
         self.counts[step.action] += 1

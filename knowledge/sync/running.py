@@ -1,6 +1,7 @@
 """A run is a series of short jobs, so that other work comes in between. Each stores where it stopped."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
@@ -13,6 +14,7 @@ from django.utils import timezone
 
 from accounts.errors import Conflict, ServiceError
 from accounts.remote import Throttled
+from jobs.models import Job
 from jobs.queue import enqueue
 from jobs.worker import repeating
 from knowledge.documents.outputs import Failure
@@ -33,6 +35,8 @@ WORK_PER_SETUP = 5
 MAX_JOB_SECONDS = 60.0
 LEASE_POLL_SECONDS = 0.05
 RETRY_PERMISSIONS = timedelta(minutes=5)
+_CHANGES = ("new", "changed", "moved", "removed", "restored", "access", "retried")
+_PATHS_PER_UPDATE = 5000
 _DOCUMENT_FIELDS = ("uuid", "deleted_at", "closed", "source_rule", "source_url", "latest_version")
 
 Progress = Callable[[int, int | None], object]
@@ -44,6 +48,11 @@ def request_sync(source_id: UUID, options: SyncOptions) -> None:
     # Jobs in a lane stand in for one another, so one with options has a lane of its own.
     lane = f"sync:{source_id}:{''.join(str(int(chosen)) for _, chosen in options)}"
     enqueue(SYNC_JOB, {"source": str(source_id), "options": options.model_dump()}, lane=lane, priority=1)
+
+
+def sync_is_queued(source_id: UUID) -> bool:
+    jobs = Job.objects.filter(kind=SYNC_JOB, lane__startswith=f"sync:{source_id}")
+    return jobs.exclude(state=Job.State.FAILED).exists()
 
 
 def _request_next_job(source_id: UUID) -> None:
@@ -156,10 +165,25 @@ def _state_for(source: Source, options: SyncOptions | None) -> RunState | None:
     return state
 
 
+def _note_changes(source: Source, report: SyncReport) -> None:
+    """On each file's row, what this run has done to it since it was last stored."""
+    paths = defaultdict(list)
+    for step in report.take_new_steps():
+        if step.action in _CHANGES:
+            paths[step.action].append(step.path)
+    for action, changed in paths.items():
+        for start in range(0, len(changed), _PATHS_PER_UPDATE):
+            files = SourceFile.objects.filter(
+                source=source.id, path__in=changed[start : start + _PATHS_PER_UPDATE]
+            )
+            files.update(change=action, changed_at=timezone.now())
+
+
 @transaction.atomic
 def _store(source: Source, state: RunState, pause: float | None) -> None:
     """Without a pause, the run is over."""
     row, now, error = Source.objects.filter(id=source.id), timezone.now(), state.report.error
+    _note_changes(source, state.report)
     run = "" if pause is None else state.model_dump_json(exclude={"report": {"steps"}, "cursor": {"kept"}})
     SyncCheckpoint.objects.update_or_create(source=source, defaults={"run": run, "kept": state.cursor.kept})
     if pause is not None:

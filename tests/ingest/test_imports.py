@@ -170,3 +170,15 @@ def test_a_hidden_label_a_struck_role_and_an_uncalculated_formula_stop_the_impor
     detail = send(world.admin, "users", files.saved(book), "a.xlsx", expect=400)["detail"]
     assert "B2 holds struck-out text" in detail
     assert "A3 holds a formula that was never calculated" in detail
+
+
+def test_an_old_list_brings_nobody_back_unless_asked_to(world, roles):
+    table = "username,roles,active\nana,hr,yes\nbo,it,yes"
+    world.admin.post("/users", username="ana", display_name="Ana", is_active=False)
+
+    result = send(world.admin, "users", table)
+
+    assert (result["left_inactive"], result["changes"]["roles_given"]) == (["Ana"], {"it": ["bo"]})
+    assert not world.admin.get("/users", username="ana")["results"][0]["is_active"]
+    assert send(world.admin, "users", table, reactivate=True)["changes"]["reactivated"] == ["Ana"]
+    assert world.admin.get("/users", username="ana")["results"][0]["is_active"]

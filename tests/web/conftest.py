@@ -7,6 +7,7 @@ from knowgate.web.urls import urlpatterns
 from tests.context.fake_llm import serving
 from tests.live_server import server  # noqa: F401
 from tests.sync.synced import unusable_connection
+from tests.web.mailbox import receiving
 from tests.web.visitor import Visitor
 
 OPEN_ROUTES = {
@@ -14,6 +15,8 @@ OPEN_ROUTES = {
     "sign_in",
     "openid_connect_login",
     "openid_connect_callback",
+    "forgotten",
+    "choose_password",
     "sign_out",
     "language",
 }
@@ -92,3 +95,9 @@ def furnished(world, ann, settings, tmp_path, llm_to_register):
     addresses["intent"] = addresses["intent"].replace("default", "hr")
     addresses["user_erase"] = f"/admin/users/{world.user('leaver').id}/erase"
     return SimpleNamespace(addresses=addresses, **values)
+
+
+@pytest.fixture
+def mailbox(settings):
+    with receiving(settings) as box:
+        yield box

@@ -25,7 +25,7 @@ def texts_in_use():
                 call.args[0], ast.Constant
             ):
                 yield call.args[0].value
-    for path in sorted(WEB.rglob("*.html")):
+    for path in sorted([*WEB.rglob("*.html"), *WEB.rglob("*.txt")]):
         yield from map(ast.literal_eval, CALL.findall(templatize(path.read_text())))
 
 

@@ -89,6 +89,8 @@ class SheetValues:
     """Row and column of each cell whose colour or format hides some of its text, which `rows` lacks."""
     doubts: list[tuple[int, int, str]] = field(default_factory=list)
     """Row, column and cause, for each cell that has no plain value."""
+    merged_up: list[list[int]] = field(default_factory=list)
+    """Row and column of each cell that is merged with the one above, and repeats its value."""
 
 
 class ParseError(Exception):

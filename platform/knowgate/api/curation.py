@@ -9,6 +9,7 @@ from knowgate.api.base import Resource, operation
 from knowgate.api.hooks import Request
 from knowgate.api.paging import MAX_PAGE_SIZE, Page, Paging
 from knowgate.insights import checking, question_set, runs
+from knowgate.insights.attention import Group, needing_attention
 from knowgate.insights.figures import MissedQuestion, missed_questions
 from knowgate.insights.question_set import QuestionView, question_views
 from knowgate.insights.remedies import Remedy, remedy_apply
@@ -26,6 +27,15 @@ class UnansweredQuestions(Resource):
     def list(self, request: Request, query: Period) -> Page[MissedQuestion]:
         """Needs `audit`. Those last answered with low confidence or none, the most frequent first."""
         return self.page(missed_questions(actor=request.actor, days=query.days, limit=query.limit))
+
+
+class Attention(Resource):
+    tag = "Curation"
+
+    @operation("list_attention", "write")
+    def list(self, request: Request) -> Page[Group]:
+        """Failed syncs and uploads, outdated pins, reviews that are due, and keys about to expire."""
+        return self.page(needing_attention(actor=request.actor))
 
 
 class TestQuestions(Resource):

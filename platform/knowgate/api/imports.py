@@ -3,22 +3,31 @@ from pydantic import Field
 from rest_framework.decorators import action
 
 from accounts.inputs import Input, Reference
+from accounts.password_links import MailLanguage
 from knowgate.api.base import Resource, operation
 from knowgate.api.hooks import Request
 from knowledge.documents.inputs import Encoding
 from knowledge.imports.archives.importing import ArchiveImport, ArchiveResult, archive_import
 from knowledge.imports.faqs import faqs_import
 from knowledge.imports.records import ImportResult
-from knowledge.imports.users import users_import
+from knowledge.imports.users import UserImportResult, users_import
 
 
-class UserImport(Input):
+class TableImport(Input):
     dry_run: bool = Field(False, description="Check every row, and change nothing.")
     encoding: Encoding = Field("", description="Of a CSV file that is not Unicode, such as gbk.")
 
 
-class FaqImport(UserImport):
+class UserImport(TableImport):
+    reactivate: bool = Field(False, description="Let the file make deactivated users active again.")
+    invite: bool = Field(False, description="Give a link to each person in it who has never signed in.")
+    language: MailLanguage = Field("en", description="Of the invitations that go by mail.")
+
+
+class FaqImport(TableImport):
     collection: Reference
+    question_column: str = Field("", max_length=254, description="Its heading, if it is an unusual one.")
+    answer_column: str = Field("", max_length=254)
 
 
 class Imports(Resource):
@@ -26,7 +35,7 @@ class Imports(Resource):
 
     @action(["post"], detail=False)
     @operation("import_users", "manage")
-    def users(self, request: Request, form: UserImport, file: UploadedFile) -> ImportResult:
+    def users(self, request: Request, form: UserImport, file: UploadedFile) -> UserImportResult:
         """Users and their roles from a CSV or XLSX file. With a bad row, none; a repeat changes nothing."""
         return users_import(actor=request.actor, file=file, filename=str(file.name), **dict(form))
 

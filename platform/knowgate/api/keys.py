@@ -8,6 +8,7 @@ from rest_framework.decorators import action
 
 from accounts import keys
 from accounts.key_limits import KeyLimits
+from accounts.key_use import last_uses
 from accounts.levels import Label, ScopeName, label_of, scope_names
 from accounts.models import ApiKey, Assistant, Role
 from knowgate.api.base import Resource, operation
@@ -39,6 +40,7 @@ class KeyOut(BaseModel):
         description="Until when the secret before the last rotation works."
     )
     created_at: datetime
+    last_used_at: datetime | None = Field(description="To within five minutes.")
 
 
 def _names(tenant_id: UUID) -> dict[UUID, str]:
@@ -51,7 +53,13 @@ def _name_collections_by_id(request: Request, body: KeyLimits) -> None:
         body.collections = sorted(map(str, collection_ids_of(request.actor, body.collections)))
 
 
-def _key_out(key: ApiKey, secret: str | None = None, *, names: dict[UUID, str] | None = None) -> KeyOut:
+def _key_out(
+    key: ApiKey,
+    secret: str | None = None,
+    *,
+    names: dict[UUID, str] | None = None,
+    uses: dict[UUID, datetime] | None = None,
+) -> KeyOut:
     role_ids, names = key.delegate_role_ids, names or _names(key.user.tenant_id)
     return KeyOut(
         id=key.id,
@@ -74,6 +82,7 @@ def _key_out(key: ApiKey, secret: str | None = None, *, names: dict[UUID, str] |
         expires_at=key.expires_at,
         overlap_until=key.previous_until,
         created_at=key.created_at,
+        last_used_at=(last_uses([key]) if uses is None else uses).get(key.id),
     )
 
 
@@ -83,8 +92,10 @@ class Keys(Resource):
 
     @operation("list_keys", "manage")
     def list(self, request: Request, query: Paging) -> Page[KeyOut]:
-        render = partial(_key_out, names=_names(request.actor.tenant_id))
-        return self.paginate(keys.key_list(actor=request.actor), render)
+        rows = self.paginate_queryset(keys.key_list(actor=request.actor))
+        return self.page(
+            map(partial(_key_out, names=_names(request.actor.tenant_id), uses=last_uses(rows)), rows)
+        )
 
     @operation("read_key", "manage")
     def retrieve(self, request: Request, key_id: UUID) -> KeyOut:

@@ -1,20 +1,24 @@
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
+from django.http import JsonResponse
 from django.utils.http import quote_etag
 from pydantic import BaseModel, Field
 from rest_framework.decorators import action
 
 from accounts import roles, users
 from accounts.actor import users_called
-from accounts.inputs import Name
+from accounts.inputs import Input, Name
 from accounts.levels import Capability, Label, ScopeName, label_of, scope_names
 from accounts.models import Role, User
+from accounts.password_links import IssuedLink, MailLanguage, link_create
 from knowgate.api.base import Resource, operation
 from knowgate.api.grants import expected_tags
 from knowgate.api.hooks import Request
 from knowgate.api.paging import Page, Paging
 from knowgate.operations.erasure import user_erase
+from knowgate.operations.export import person_data_for_admin
 from knowledge.sync.grantees import role_update_closing_nothing
 
 
@@ -131,6 +135,11 @@ class Roles(Resource):
         roles.role_delete(actor=request.actor, role_id=role_id)
 
 
+class LinkRequest(Input):
+    mail: bool = Field(True, description="By mail, if a server is set and the person has an address.")
+    language: MailLanguage = "en"
+
+
 class Users(Resource):
     tag = "Users and roles"
     lookup_url_kwarg = "user_id"
@@ -161,6 +170,19 @@ class Users(Resource):
         """`roles` replaces the user's roles. Every person also has `everyone`."""
         with users.if_roles_are(request.actor, user_id, expected_tags(request)):
             return self._tagged(users.user_update(actor=request.actor, user_id=user_id, changes=body))
+
+    @action(["post"], detail=True, url_path="password-link")
+    @operation("create_password_link", "manage")
+    def password_link(self, request: Request, user_id: UUID, body: LinkRequest) -> IssuedLink:
+        """An invitation, or a password reset. `url` is null where the link goes by mail."""
+        return link_create(actor=request.actor, user_id=user_id, may_mail=body.mail, language=body.language)
+
+    @action(["post"], detail=True)
+    @operation("export_user", "manage", returns=dict[str, Any])
+    def export(self, request: Request, user_id: UUID) -> JsonResponse:
+        """What is held about them, in their own words, and nothing that was made from a document."""
+        data = person_data_for_admin(actor=request.actor, user_id=user_id)
+        return JsonResponse(data, json_dumps_params={"ensure_ascii": False})
 
     @operation("erase_user", "manage", status=204)
     def destroy(self, request: Request, user_id: UUID) -> None:

@@ -72,6 +72,7 @@ for prefix, view_set in [
     ("llms", assistants.Llms),
     ("usage", usage.Usage),
     ("feedback", feedback.Feedback),
+    ("attention", curation.Attention),
     ("unanswered-questions", curation.UnansweredQuestions),
     ("test-questions", curation.TestQuestions),
     ("test-runs", curation.TestRuns),

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from accounts.actor import Actor, actor_for_key, actor_for_user, users_called
 from accounts.errors import Forbidden, Unauthenticated
 from accounts.holds import require_served
+from accounts.key_use import key_use_note
 from accounts.keys import holder_of, key_allowances, key_find
 from accounts.levels import KeyScope
 from accounts.models import ApiKey, User
@@ -94,6 +95,8 @@ def identify(request: HttpRequest) -> Caller:
     """Checks the credentials, and counts the request against their rate limit. Call it once a request."""
     caller = caller_of(request)
     caller.spend(person_named(request))
+    if caller.key:
+        key_use_note(caller.key)
     return caller
 
 

@@ -11,11 +11,9 @@ from django.utils import timezone
 
 from accounts.actor import Actor
 from accounts.levels import Capability
-from accounts.models import QueryText, ReadEvent
+from accounts.models import ApiKey, QueryText, ReadEvent
 from knowgate.evaluation.handbook import comparable
 from knowgate.insights.models import CuratedQuestion
-from knowledge.documents.inputs import DocumentFilters
-from knowledge.documents.outputs import DocumentView, document_views
 from knowledge.documents.reading import document_list
 from knowledge.models import Version
 
@@ -70,8 +68,16 @@ def _midnight(day: date) -> datetime:
     return timezone.make_aware(datetime.combine(day, time.min))
 
 
-def _queries(actor: Actor, first: date, last: date) -> QuerySet[ReadEvent]:
+def _delegating_keys(actor: Actor) -> list[UUID]:
+    return list(
+        ApiKey.objects.filter(user__tenant=actor.tenant_id, delegate=True).values_list("id", flat=True)
+    )
+
+
+def _queries(actor: Actor, delegating: list[UUID], first: date, last: date) -> QuerySet[ReadEvent]:
+    """Without trials: a row that came via someone, but through no delegating key, is an admin's."""
     return ReadEvent.objects.filter(
+        Q(via_id=None) | Q(key_id__in=delegating),
         tenant_id=actor.tenant_id,
         action__in=QUERY_ACTIONS,
         at__gte=_midnight(first),
@@ -87,8 +93,8 @@ def _percentile(ascending: Sequence[float], share: float) -> float | None:
     return ascending[int(len(ascending) * share)] if ascending else None
 
 
-def _day(actor: Actor, day: date) -> Day:
-    queries = _queries(actor, day, day)
+def _day(actor: Actor, delegating: list[UUID], day: date) -> Day:
+    queries = _queries(actor, delegating, day, day)
     counts = queries.aggregate(all=Count("*"), missed=Count("action", filter=_FOUND_NOTHING))
     timed = queries.filter(detail__has_key="milliseconds").order_by("-at")
     times = sorted(timed.values_list("detail__milliseconds", flat=True)[:LATENCY_SAMPLE])
@@ -98,16 +104,18 @@ def _day(actor: Actor, day: date) -> Day:
 def usage(*, actor: Actor, days: int) -> Usage:
     """Searches, contexts and answers. An answer's time leaves out the language model's."""
     actor.require(Capability.ADMIN)
-    period = _last_days(days)
-    people = _queries(actor, period[0], period[-1]).values("user_id").distinct().count()
-    return Usage([_day(actor, day) for day in period], people)
+    period, delegating = _last_days(days), _delegating_keys(actor)
+    people = _queries(actor, delegating, period[0], period[-1]).values("user_id").distinct().count()
+    return Usage([_day(actor, delegating, day) for day in period], people)
 
 
 def missed_questions(*, actor: Actor, days: int, limit: int = _LISTED) -> list[MissedQuestion]:
     """The most frequent of the recent questions that found nothing sure, and that no curator has dealt with."""
     actor.require(Capability.AUDIT)
     period = _last_days(days)
-    missed = _queries(actor, period[0], period[-1]).filter(_FOUND_NOTHING | Q(detail__confidence="low"))
+    missed = _queries(actor, _delegating_keys(actor), period[0], period[-1]).filter(
+        _FOUND_NOTHING | Q(detail__confidence="low")
+    )
     events = missed.order_by("-at")[:_MISSES_GROUPED]
     confidence = dict(events.values_list("id", "detail__confidence"))
     texts = QueryText.objects.filter(event_id__in=events.values("id")).order_by("-at")
@@ -128,14 +136,3 @@ def documents_by_status(*, actor: Actor) -> dict[str, int]:
     actor.require(Capability.ADMIN)
     counted = document_list(actor=actor).values_list("latest_version__status").annotate(Count("id"))
     return dict.fromkeys(Version.Status.values, 0) | dict(counted)
-
-
-def due_for_review(*, actor: Actor) -> tuple[int, list[DocumentView]]:
-    """How many there are, and those that are longest overdue."""
-    due = document_list(actor=actor, filters=DocumentFilters(review_due=True, archived=False))
-    return due.count(), document_views(actor, list(due.order_by("review_date", "id")[:_LISTED]))
-
-
-def with_outdated_pins(*, actor: Actor) -> list[DocumentView]:
-    outdated = document_list(actor=actor, filters=DocumentFilters(pin_outdated=True, archived=False))
-    return document_views(actor, list(outdated.order_by("id")[:_LISTED]))

@@ -2,18 +2,22 @@
 
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.actor import Actor, actor_for_user
 from accounts.audit import audit_change, audit_system_change
 from accounts.errors import Forbidden
-from accounts.levels import Sensitivity
+from accounts.levels import Capability, Sensitivity
 from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, ProvisionedUser, QueryText, ReadEvent, User
+from accounts.users import user_get
 from knowgate.insights.models import CuratedQuestion, Feedback
-from knowledge.models import Document, ProjectEntry
+from knowledge.models import Document, Project, ProjectEntry
 from memory.derived.sources import Source
 from memory.erasure import person_export
+from memory.models import Memory
 from memory.provenance import entries_without, hidden_entry_sources
 
 _PROFILE = ("id", "username", "email", "display_name", "kind", "is_active", "created_at", "last_login")
@@ -34,6 +38,32 @@ def person_data_as_operator(user: User) -> dict[str, Any]:
     if not user.is_active:
         actor = replace(actor, is_active=True, clearance=Sensitivity.RESTRICTED, collection_ids=frozenset())
     return _gather(actor)
+
+
+def person_data_for_admin(*, actor: Actor, user_id: UUID) -> dict[str, Any]:
+    """The person's own words. Nothing that was made from a source: the admin may have no right to that."""
+    actor.require(Capability.ADMIN)
+    user = user_get(actor=actor, user_id=user_id)
+    audit_change(actor=actor, action="user.export", target=user.id)
+    person = replace(
+        actor_for_user(user), is_active=True, clearance=actor.clearance, collection_ids=frozenset()
+    )
+    data = _gather(replace(person, capabilities=actor.capabilities & {Capability.UNMASK}))
+    projects = Project.objects.readable_by(actor)
+    own = Memory.objects.filter(Q(project=None) | Q(project__in=projects), owner=user, sources=None)
+    entries = ProjectEntry.objects.filter(author=user, project__in=projects, sources=None)
+    kept = {*own.values_list("id", flat=True), *entries.values_list("id", flat=True)}
+    for kind in ("memories", "project_entries"):
+        data[kind] = [row for row in data[kind] if row["id"] in kept]
+    data["threads"] = [
+        {
+            "id": thread["id"],
+            "created_at": thread["created_at"],
+            "messages": [message for message in thread["messages"] if message["role"] == "user"],
+        }
+        for thread in data["threads"]
+    ]
+    return data
 
 
 def _gather(actor: Actor) -> dict[str, Any]:

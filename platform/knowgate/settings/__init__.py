@@ -11,3 +11,4 @@ from knowgate.settings.web import *
 from knowgate.settings.api import *
 from knowgate.settings.adapters import *
 from knowgate.settings.operations import *
+from knowgate.settings.mail import *

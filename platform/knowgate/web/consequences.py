@@ -1,9 +1,7 @@
 """Who gains and loses what by a change, in words. The change is made, measured, and undone unless agreed to."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
@@ -13,7 +11,8 @@ from django.utils.translation import ngettext
 
 from accounts.actor import Actor, is_admin
 from accounts.levels import Capability, label_of
-from accounts.models import Membership, Role, User
+from accounts.models import User
+from accounts.standings import PeopleChanges, standings
 from knowgate.web.confirming import confirm
 from knowgate.web.responses import Text
 from knowgate.web.stack import Request
@@ -75,63 +74,45 @@ def effect_in_words(actor: Actor, effect: Effect) -> list[str]:
     return said
 
 
-@dataclass(frozen=True)
-class _Person:
-    name: str
-    is_active: bool
-    is_linked: bool
-    roles: set[UUID]
+def people_changes_in_words(changes: PeopleChanges) -> list[str]:
+    lists = [
+        (_("These were deactivated, and get their access back: %(who)s."), "", changes.reactivated),
+        (_("These are deactivated at once, and their keys stop: %(who)s."), "", changes.deactivated),
+        (
+            _("These are signed out, and unlinked from their single sign-on account: %(who)s."),
+            "",
+            changes.unlinked,
+        ),
+        (_("New users: %(who)s."), "", changes.new),
+        *(
+            (_("The role %(role)s is given to: %(who)s."), *given)
+            for given in sorted(changes.roles_given.items())
+        ),
+        *(
+            (_("The role %(role)s is taken at once from: %(who)s."), *taken)
+            for taken in sorted(changes.roles_taken.items())
+        ),
+    ]
+    return [sentence % {"role": role, "who": some_of(names)} for sentence, role, names in lists if names]
 
 
 class _People:
-    """The tenant's users with their roles, and the synced folders whose access files name one that is missing."""
+    """An admin's tenant before a change to its users or roles."""
 
-    def __init__(self, tenant_id: UUID) -> None:
-        held = defaultdict(set)
-        memberships = Membership.objects.filter(user__tenant=tenant_id).exclude(role__name=Role.EVERYONE)
-        for user_id, role_id in memberships.values_list("user", "role"):
-            held[user_id].add(role_id)
-        users = User.objects.filter(tenant=tenant_id)
-        self.people = {
-            id_: _Person(name or username, is_active, subject is not None, held[id_])
-            for id_, name, username, is_active, subject in users.values_list(
-                "id", "display_name", "username", "is_active", "identity__subject"
-            )
-        }
-        self.roles = dict(Role.objects.filter(tenant=tenant_id).values_list("id", "name"))
-        self.closed_folders = folders_naming_nobody(tenant_id)
+    def __init__(self, actor: Actor) -> None:
+        self._actor = actor
+        self._standings, self._closed = standings(actor.tenant_id), folders_naming_nobody(actor.tenant_id)
 
-    def changes_since(self, before: "_People") -> list[str]:
-        changes = defaultdict(list)
-        for user_id, now in self.people.items():
-            then = before.people.get(user_id)
-            if then is None:
-                changes[_("New users: %(who)s."), ""].append(now.name)
-                then = _Person(now.name, now.is_active, False, set())
-            if now.is_active and not then.is_active:
-                changes[_("These were deactivated, and get their access back: %(who)s."), ""].append(now.name)
-            if then.is_active and not now.is_active:
-                changes[_("These are deactivated at once, and their keys stop: %(who)s."), ""].append(
-                    now.name
-                )
-            if then.is_linked and not now.is_linked:
-                sentence = _("These are signed out, and unlinked from their single sign-on account: %(who)s.")
-                changes[sentence, ""].append(now.name)
-            for role in now.roles - then.roles:
-                changes[_("The role %(role)s is given to: %(who)s."), self.roles[role]].append(now.name)
-            for role in then.roles - now.roles:
-                changes[_("The role %(role)s is taken at once from: %(who)s."), before.roles[role]].append(
-                    now.name
-                )
-        for folder in self.closed_folders - before.closed_folders:
-            sentence = _(
+    def changes(self) -> Iterator[str]:
+        tenant_id = self._actor.tenant_id
+        if not is_admin(self._actor.user_id):
+            yield _("You yourself stop being an admin, and cannot undo that.")
+        yield from people_changes_in_words(PeopleChanges.between(self._standings, standings(tenant_id)))
+        if closed := folders_naming_nobody(tenant_id) - self._closed:
+            yield _(
                 "The access files of these synced folders have the old name. From the next sync until you "
                 "correct the files, nobody can read what is in them: %(who)s."
-            )
-            changes[sentence, ""].append(folder)
-        return [
-            text % {"role": role, "who": some_of(names)} for (text, role), names in sorted(changes.items())
-        ]
+            ) % {"who": some_of(closed)}
 
 
 @contextmanager
@@ -150,9 +131,7 @@ def confirmed(
     actor, further = request.actor, list[Text]()
     with transaction.atomic():
         readers = None if documents is None else Readers(actor, documents, named)
-        before = _People(actor.tenant_id) if people else None
+        before = _People(actor) if people else None
         yield further
-        said = _People(actor.tenant_id).changes_since(before) if before else []
-        if people and not is_admin(actor.user_id):
-            said.insert(0, _("You yourself stop being an admin, and cannot undo that."))
+        said = list(before.changes()) if before else []
         confirm(request, [*said, *(effect_in_words(actor, readers.effect()) if readers else ()), *further])

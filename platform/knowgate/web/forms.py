@@ -87,12 +87,15 @@ class Form(forms.Form):
                     field if field in self.fields else None, in_words("invalid", problem["detail"])
                 )
         except ServiceError as error:
-            field, _colon, detail = error.detail.partition(": ")
-            if field not in self.fields or self.fields[field].widget.is_hidden:
-                field, detail = "", error.detail
-            self.add_error(field or None, in_words(error.code, detail))
+            self.show_refusal(error)
         except WentBack:
             pass
+
+    def show_refusal(self, error: ServiceError) -> None:
+        field, _colon, detail = error.detail.partition(": ")
+        if field not in self.fields or self.fields[field].widget.is_hidden:
+            field, detail = "", error.detail
+        self.add_error(field or None, in_words(error.code, detail))
 
 
 class EditForm(Form):

@@ -13,10 +13,14 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from knowgate.web.highlighting import WRAPPED_LINE, highlighted
+from knowledge.plain_text import is_plain
+from knowledge.retrieval.gate import DocumentRef
 
 _CITATION = re.compile(r"\[(\d{1,6})\]")
 # Of private use. It stands for the mark on a sentence until the Markdown is rendered.
 _DOUBT = "\uf8f0"
+_QUOTE = re.compile(r"(.*?)\[(\d{1,6})\]", re.DOTALL)
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _TAGS = {
     *("p", "br", "hr", "h3", "h4", "blockquote", "pre", "code", "ul", "ol", "li"),
     *("table", "thead", "tbody", "tr", "th", "td", "a", "em", "strong", "s", "mark"),
@@ -81,6 +85,26 @@ _cleaner = nh3.Cleaner(
 def as_html(text: str, terms: Collection[str] = ()) -> SafeString:
     """`terms` are the analyzer's, and are highlighted."""
     return _rendered(text, {"terms": terms, "citations": {}, "met": {}})
+
+
+def passage_as_html(text: str, document: DocumentRef, terms: Collection[str] = ()) -> SafeString:
+    if is_plain(document.metadata):
+        return mark_safe(f'<p class="typed">{highlighted(text, terms)}</p>')
+    return as_html(text, terms)
+
+
+def with_quotes_as_typed(answer: str, plain: Collection[int]) -> str:
+    """For an answer made of quotes, each of which ends in its number. Those of plain texts are escaped."""
+
+    def escaped(quote: re.Match[str]) -> str:
+        if int(quote[2]) not in plain:
+            return quote[0]
+        text = re.sub(
+            r"(?m)^[ \t]+", lambda indent: "\u00a0" * len(indent[0]), _PUNCTUATION.sub(r"\\\g<0>", quote[1])
+        )
+        return re.sub(r"(?<=[^\n])\n(?=[^\n])", "\\\\\n", text) + f"[{quote[2]}]"
+
+    return _QUOTE.sub(escaped, answer) if plain else answer
 
 
 def answer_as_html(

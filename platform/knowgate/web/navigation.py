@@ -32,6 +32,7 @@ _GROUPS: list[tuple[Any, list[Entry]]] = [
             Entry("documents", _("Documents"), "page", None),
             Entry("collections", _("Collections"), "folder", None),
             Entry("projects", _("Projects"), "flag", None),
+            Entry("attention", _("Needs attention"), "bell", Capability.CURATE),
             Entry("questions", _("Questions"), "question", Capability.CURATE),
             Entry("sources", _("Sources"), "sync"),
         ],

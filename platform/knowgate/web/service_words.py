@@ -61,6 +61,10 @@ def _filled_in(part: str, catalogue: Catalogue) -> str:
     return "、".join(filter(None, items)) if all(items) else _known(part, catalogue) or part
 
 
+def translated_phrase(text: str) -> str:
+    return _filled_in(text, _catalogue(translation.get_language()))
+
+
 def translated(text: str) -> str:
     """What is not known, such as another server's own words, stays as it is."""
     catalogue = _catalogue(translation.get_language())

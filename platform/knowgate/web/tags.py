@@ -12,7 +12,7 @@ from accounts.actor import Actor
 from accounts.levels import Capability, label_of
 from knowgate.web import navigation, vocabulary
 from knowgate.web.problems import in_words
-from knowgate.web.service_words import translated
+from knowgate.web.service_words import translated, translated_phrase
 from knowledge.documents.outputs import Failure
 
 register = template.Library()
@@ -79,6 +79,9 @@ def button(address: str, label: str, style: str = "", confirm: str = "", **value
     return {"address": address, "label": label, "style": style, "confirm": confirm, "values": values.items()}
 
 
+register.filter("listed", lambda value: value if isinstance(value, list) else [value])
+register.filter("concern", lambda kind: vocabulary.CONCERNS[kind])
+register.filter("phrases", lambda phrases: translated_phrase(", ".join(phrases)))
 register.filter("translated", translated)
 register.filter("navigation", navigation.groups_for)
 register.filter("tabs", lambda section: navigation.TABS.get(section, []))

@@ -11,6 +11,7 @@ from knowgate.web.pages import (
     account,
     asking,
     assistants,
+    attention,
     audit,
     budgets,
     bulk,
@@ -24,6 +25,7 @@ from knowgate.web.pages import (
     grants,
     graph,
     imports,
+    invitations,
     keys,
     llms,
     memories,
@@ -48,7 +50,7 @@ from knowgate.web.pages import (
     users,
     writing,
 )
-from knowgate.web.signin import oidc
+from knowgate.web.signin import links, oidc
 from knowgate.web.signin import views as signin
 from knowgate.web.stack import Request, View, open_to_all, signed_in
 
@@ -73,6 +75,8 @@ urlpatterns = [
     path("t/<slug:slug>", open_to_all(signin.sign_in), name="sign_in"),
     path("t/<slug:provider_id>/oidc", open_to_all(oidc.start), name="openid_connect_login"),
     path("t/<slug:provider_id>/oidc/callback", open_to_all(oidc.callback), name="openid_connect_callback"),
+    path("t/<slug:slug>/forgotten", open_to_all(links.forgotten), name="forgotten"),
+    path("password/<str:secret>", open_to_all(links.choose_password), name="choose_password"),
     path("sign-out", open_to_all(signin.sign_out), name="sign_out"),
     path("language", open_to_all(set_language), name="language"),
     *_section(
@@ -165,6 +169,7 @@ urlpatterns = [
         ("projects/<uuid:project_id>/delete", projects.delete, "project_delete"),
         ("projects/<uuid:project_id>/entries/<uuid:entry_id>/delete", projects.delete_entry, "entry_delete"),
     ),
+    *_section("attention", None, ("attention", attention.index, "attention")),
     *_section(
         "questions",
         Capability.CURATE,
@@ -234,6 +239,8 @@ urlpatterns = [
         ("admin/users/import", imports.users, "import_users"),
         ("admin/users/<uuid:user_id>", users.edit, "user"),
         ("admin/users/<uuid:user_id>/erase", privacy.erase, "user_erase"),
+        ("admin/users/<uuid:user_id>/export", privacy.export_of, "user_export"),
+        ("admin/users/<uuid:user_id>/link", invitations.create, "user_link"),
         ("admin/retention", privacy.retention, "retention"),
         ("admin/roles", roles.index, "roles"),
         ("admin/roles/new", roles.edit, "role_new"),

@@ -49,6 +49,7 @@ TERMS: dict[str, Any] = {
     "not_yet_valid": _("Not valid yet"),
     "expired": _("Expired"),
     "review_due": _("Due for review"),
+    "pin_outdated": _("Pinned at an earlier version"),
     "deleted": _("Deleted"),
     "new": pgettext_lazy("files", "New"),
     "changed": _("Changed"),
@@ -124,6 +125,16 @@ OBSTACLES = {
     "unconfirmed": _("Its source has not confirmed its permissions or their groups in time."),
     "no_account": _("They are not linked to an enabled account at its source."),
     "source_refuses": _("Its source's own permissions do not let them in."),
+}
+
+CONCERNS = {
+    "failed_sync": _("Syncs that failed"),
+    "failed_connection": _("Connections that failed"),
+    "failed_upload": _("Files that could not be read"),
+    "outdated_pin": _("Policies that have changed since they were pinned"),
+    "review_due": _("Documents due for review"),
+    "key_expiring": _("API keys that expire within two weeks"),
+    "failed_mail": _("Password links that could not be mailed"),
 }
 
 LABELS = ("public", "internal", "confidential", "restricted")

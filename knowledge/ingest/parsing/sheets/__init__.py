@@ -131,8 +131,10 @@ def _hide(hidden: Hidden, kind: Omission, sheet: Sheet) -> None:
 
 def _values(sheet: Sheet) -> SheetValues:
     filled = sorted(row for row, cells in sheet.rows.items() if cells)
+    merged_up = []
     for merge in sheet.merges:
         first, last = place(filled, merge.top, merge.bottom)
+        merged_up += [[row, merge.left] for row in filled[first + 1 : last + 1]]
         for row in filled[first : last + 1]:
             sheet.rows[row][merge.left] = sheet.rows[merge.top][merge.left]
     rows: list[list[str]] = [[] for _ in range(filled[-1] + 1 if filled else 0)]
@@ -145,4 +147,6 @@ def _values(sheet: Sheet) -> SheetValues:
         ]
     columns = {column for row in filled for column in sheet.rows[row]}
     hidden_rows = [row for row in filled if row in sheet.hidden_rows]
-    return SheetValues(rows, hidden_rows, sorted(columns & sheet.hidden_columns), sheet.hidden_cells, doubts)
+    return SheetValues(
+        rows, hidden_rows, sorted(columns & sheet.hidden_columns), sheet.hidden_cells, doubts, merged_up
+    )

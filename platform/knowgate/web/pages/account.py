@@ -7,9 +7,10 @@ from django.contrib.auth import update_session_auth_hash
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 
+from accounts.password_links import may_use_password
 from knowgate.web.forms import Form
 from knowgate.web.responses import done, show
-from knowgate.web.signin.passwords import LockedOut, may_use_password, password_change, password_check
+from knowgate.web.signin.passwords import LockedOut, password_change, password_check
 from knowgate.web.signin.views import locked_out_message
 from knowgate.web.stack import Request
 
@@ -19,8 +20,7 @@ def password_field(label: Any, autocomplete: str = "new-password", **options: An
     return forms.CharField(label=label, max_length=1024, strip=False, widget=widget, **options)
 
 
-class PasswordForm(Form):
-    current = password_field(_("Current password"), "current-password")
+class NewPasswordForm(Form):
     password = password_field(_("New password"), help_text=_("At least 10 characters."))
     again = password_field(_("New password again"))
 
@@ -28,6 +28,11 @@ class PasswordForm(Form):
         if self.cleaned_data["again"] != self.cleaned_data.get("password"):
             raise forms.ValidationError(_("The two passwords differ."))
         return str(self.cleaned_data["again"])
+
+
+class PasswordForm(NewPasswordForm):
+    field_order = ["current"]
+    current = password_field(_("Current password"), "current-password")
 
 
 def profile(request: Request) -> HttpResponse:

@@ -19,7 +19,7 @@ from context.answers.answering import Answer, answer_create, answer_stream
 from context.request import ContextRequest
 from knowgate.web.markup import answer_as_html
 from knowgate.web.pages.search import SearchForm, home
-from knowgate.web.pages.threads import Cited, Said, readable_project
+from knowgate.web.pages.threads import Said, readable_project
 from knowgate.web.problems import in_words
 from knowgate.web.responses import show
 from knowgate.web.stack import Request
@@ -85,7 +85,7 @@ def _events(request: Request, thread: UUID, pieces: Iterator[str | Answer]) -> I
         for piece in pieces:
             if isinstance(piece, Answer):
                 with translation.override(language):
-                    html = render_to_string("web/parts/said.html", {"said": _said(piece)}, request)
+                    html = render_to_string("web/parts/said.html", {"said": Said.of(piece)}, request)
                 yield {"answer": html}
                 continue
             text += piece
@@ -96,14 +96,3 @@ def _events(request: Request, thread: UUID, pieces: Iterator[str | Answer]) -> I
         with translation.override(language):
             words = in_words(error.code, error.detail)
         yield {"error": words}
-
-
-def _said(answer: Answer) -> Said:
-    cited = {
-        c.n: Cited(
-            c.n, c.document.title, c.passage.url, c.document.sensitivity, source_url=c.document.source_url
-        )
-        for c in answer.citations
-    }
-    unsupported = [(each.start, each.end) for each in answer.unsupported]
-    return Said.by_assistant(answer.message, answer.answer, cited, answer.reason, unsupported)

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 from accounts.holds import tenant_open
 from accounts.levels import Capability
 from knowgate.insights import feedback, figures
+from knowgate.insights.attention import needing_attention
 from knowgate.web import charts
 from knowgate.web.paging import whole_number
 from knowgate.web.responses import done, show
@@ -23,7 +24,6 @@ def overview(request: Request) -> HttpResponse:
     usage = figures.usage(actor=actor, days=days)
     statuses = figures.documents_by_status(actor=actor)
     open_reports = feedback.feedback_list(actor=actor, resolved=False)
-    due_count, due = figures.due_for_review(actor=actor)
     return show(
         request,
         "dashboard",
@@ -43,9 +43,7 @@ def overview(request: Request) -> HttpResponse:
         missed=figures.missed_questions(actor=actor, days=days) if actor.can(Capability.AUDIT) else None,
         report_count=open_reports.count(),
         reports=feedback.feedback_views(actor, list(open_reports.order_by("-created_at")[:REPORTS])),
-        due_count=due_count,
-        due=due,
-        outdated_pins=figures.with_outdated_pins(actor=actor),
+        concerns=needing_attention(actor=actor),
     )
 
 

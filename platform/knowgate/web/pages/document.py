@@ -13,7 +13,7 @@ from accounts.errors import NotFound
 from accounts.levels import Capability
 from context.answers.citing import cited_passages
 from knowgate.web.highlighting import terms_to_highlight
-from knowgate.web.markup import as_html
+from knowgate.web.markup import passage_as_html
 from knowgate.web.paging import whole_number
 from knowgate.web.responses import back, done, show
 from knowgate.web.stack import Request
@@ -71,7 +71,7 @@ def _shown(passages: list[ServedPassage], query: str) -> list[Shown]:
         shown.append(
             Shown(
                 passage,
-                as_html(served.text, terms),
+                passage_as_html(served.text, served.document, terms),
                 path if path != heading else "",
                 passage.location if passage.location != location else "",
             )

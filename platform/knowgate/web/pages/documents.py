@@ -25,6 +25,7 @@ _STATES: dict[str, dict[str, Any]] = {
     **{status: {"status": status} for status in ("queued", "processing", "ready", "failed")},
     "draft": {"draft": True},
     "review_due": {"review_due": True},
+    "pin_outdated": {"pin_outdated": True},
     "archived": {"archived": True},
 }
 

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from accounts import keys
 from accounts.actor import Actor, is_admin
 from accounts.levels import Capability, label_of, scope_names
+from accounts.key_use import last_uses
 from accounts.models import ApiKey
 from accounts.roles import role_list
 from context.assistants import assistant_list
@@ -98,7 +99,9 @@ def _listed(request: Request, rows: QuerySet[ApiKey], *, everyones: bool) -> Htt
     names = {each.id: each.name for each in assistant_list(actor=request.actor)}
     for key in page.rows:
         key.assistant_name = names.get(key.assistant_id)
-    return show(request, "keys", page=page, stopped=stopped, everyones=everyones)
+    used = last_uses(page.rows)
+    rows_shown = [(key, used.get(key.id)) for key in page.rows]
+    return show(request, "keys", page=page, rows=rows_shown, stopped=stopped, everyones=everyones)
 
 
 def create(request: Request) -> HttpResponse:

@@ -1,5 +1,6 @@
 """Personal data: taking it away, erasing it, and how long it is kept."""
 
+from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -7,13 +8,16 @@ from django.http import HttpResponse, JsonResponse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
+from accounts.users import user_get
 from knowgate.operations.erasure import user_erase
-from knowgate.operations.export import person_data
+from knowgate.operations.export import person_data, person_data_for_admin
 from knowgate.operations.retention import MIN_AUDIT_DAYS, Periods, retention_get, retention_update
 from knowgate.web.confirming import confirm
+from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Form
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
+from knowledge.access.reach import user_reach
 
 
 class RetentionForm(Form):
@@ -23,8 +27,17 @@ class RetentionForm(Form):
 
 
 def export(request: Request) -> HttpResponse:
+    return _download(person_data(actor=request.actor))
+
+
+@require_POST
+def export_of(request: Request, user_id: UUID) -> HttpResponse:
+    return _download(person_data_for_admin(actor=request.actor, user_id=user_id))
+
+
+def _download(data: dict[str, Any]) -> HttpResponse:
     return JsonResponse(
-        person_data(actor=request.actor),
+        data,
         json_dumps_params={"ensure_ascii": False, "indent": 2},
         headers={"Content-Disposition": 'attachment; filename="knowgate-export.json"'},
     )
@@ -32,7 +45,21 @@ def export(request: Request) -> HttpResponse:
 
 @require_POST
 def erase(request: Request, user_id: UUID) -> HttpResponse:
-    user_erase(actor=request.actor, user_id=user_id)
+    actor = request.actor
+    user, reach = user_get(actor=actor, user_id=user_id), user_reach(actor=actor, user_id=user_id)
+    with confirmed(request, people=True) as further:
+        user_erase(actor=actor, user_id=user_id)
+        sentence = _(
+            "%(name)s is erased for good, with their keys, grants, conversations and memories. "
+            "Deactivating can be undone; this cannot."
+        )
+        further.append(sentence % {"name": user.display_name or user.username})
+        if reach.personal_grants or reach.owned_documents:
+            sentence = _(
+                "Nobody takes over their %(personal_grants)d personal grants and %(owned_documents)d documents. "
+                "Hand them over first, under Access."
+            )
+            further.append(sentence % reach.model_dump())
     return done(request, _("Deleted."), "users")
 
 

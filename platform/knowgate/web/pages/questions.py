@@ -15,7 +15,7 @@ from knowgate.insights.evidence import MAX_QUOTE_CHARACTERS
 from knowgate.web.forms import Form, TextField
 from knowgate.web.pages.documents import writable_collections
 from knowgate.web.pages.rules import phrases_of
-from knowgate.web.pages.threads import Cited, Said
+from knowgate.web.pages.threads import Said
 from knowgate.web.paging import PAGE_SIZE, page_of
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
@@ -120,21 +120,12 @@ def check(request: Request, question_id: UUID) -> HttpResponse:
     found = checking.question_check(actor=request.actor, question_id=question_id)
     if found.answer is None:
         return HttpResponse(status=204)  # The page asks again.
-    cited = {
-        c.n: Cited(c.n, c.document.title, c.passage.url, c.document.sensitivity)
-        for c in found.answer.citations
-    }
     entry = question_set.question_get(actor=request.actor, question_id=question_id)
     return show(
         request,
         "parts/check",
         check=found,
-        said=Said.by_assistant(
-            None,
-            found.answer.answer,
-            cited,
-            unsupported=[(each.start, each.end) for each in found.answer.unsupported],
-        ),
+        said=Said.of(found.answer),
         entry=question_set.question_views(request.actor, [entry])[0],
     )
 

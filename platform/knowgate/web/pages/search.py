@@ -14,7 +14,7 @@ from accounts.actor import Actor, actor_with_assistant
 from context.assistants import assistants_usable
 from knowgate.web.forms import Filters, by_name, projects_by_name
 from knowgate.web.highlighting import excerpt, terms_to_highlight
-from knowgate.web.markup import as_html
+from knowgate.web.markup import passage_as_html
 from knowgate.web.pages.document import heading_of
 from knowgate.web.responses import show
 from knowgate.web.stack import Request
@@ -97,7 +97,7 @@ def _by_document(results: list[SearchResult], query: str, collections: dict[UUID
                 "document", args=[document.id], query={"q": query[:200]}, fragment=f"passage-{passage.anchor}"
             )
             where = (collections.get(document.collection), heading_of(result.served), passage.location)
-            html = as_html(excerpt(result.served.text, terms), terms)
+            html = passage_as_html(excerpt(result.served.text, terms), document, terms)
             entry.excerpts.append(Excerpt(url, HEADING_SEPARATOR.join(filter(None, where)), html))
     return list(found.values())
 

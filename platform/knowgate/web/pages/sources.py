@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.db.models import F
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
@@ -21,6 +22,7 @@ from knowledge.sync.connections import connection_list
 from knowledge.sync.locations import allowed_roots
 from knowledge.sync.outputs import file_view, source_view
 from knowledge.sync.report import SyncOptions
+from knowledge.sync.running import sync_is_queued
 
 
 class ScheduleForm(Form):
@@ -108,15 +110,30 @@ def detail(request: Request, source_id: UUID) -> HttpResponse:
                 actor=actor, source_id=source_id, changes=sources.SourceChanges(**form.cleaned_data)
             )
             return done(request, _("Saved."), "source", source_id)
+    is_busy = source.running or sync_is_queued(source_id)
+    if request.htmx and not is_busy:
+        # The page was following a run. Its files, its error and its buttons have all changed.
+        return HttpResponse(headers={"HX-Refresh": "true"})
     files = sources.source_files(
         actor=actor,
         source_id=source_id,
         problems_only="problems" in request.GET,
         closed_only="closed" in request.GET,
     )
-    page = page_of(request, files.order_by("path"))
+    shown = next((name for name in ("problems", "closed", "all") if name in request.GET), "changes")
+    latest_first = files.order_by(F("changed_at").desc(nulls_last=True), "path")
+    page = page_of(request, latest_first if shown == "changes" else files.order_by("path"))
+    problems = sources.source_files(actor=actor, source_id=source_id, problems_only=True).count()
     return show(
-        request, "source", source=source, form=form, page=page, files=[file_view(file) for file in page.rows]
+        request,
+        "source",
+        source=source,
+        form=form,
+        page=page,
+        shown=shown,
+        is_busy=is_busy,
+        problems=problems,
+        files=[file_view(file) for file in page.rows],
     )
 
 

@@ -13,13 +13,15 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from accounts.actor import Actor, assistant_for
+from context.answers.answering import Answer
 from context.answers.citing import thread_citations
 from knowgate.web.forms import Form
-from knowgate.web.markup import answer_as_html
+from knowgate.web.markup import answer_as_html, with_quotes_as_typed
 from knowgate.web.paging import page_of, whole_number
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
 from knowledge.models import Project
+from knowledge.plain_text import is_plain
 from knowledge.projects import shown_text
 from memory.threads import transcripts
 from memory.threads.transcripts import CUT_OFF
@@ -35,6 +37,7 @@ class Cited:
     sensitivity: str | int
     newer_version: int | None = None
     source_url: str | None = None
+    is_plain: bool = False
 
     @property
     def path(self) -> str:
@@ -58,9 +61,12 @@ class Said:
         message_id: UUID | None,
         text: str,
         cited: Mapping[int, Cited],
-        reason: str | None = None,
-        unsupported: Sequence[tuple[int, int]] = (),
+        mode: str | None,
+        reason: str | None,
+        unsupported: Sequence[tuple[int, int]],
     ) -> Self:
+        if mode == "extractive":
+            text = with_quotes_as_typed(text, [n for n, source in cited.items() if source.is_plain])
         html, met = answer_as_html(text, {n: source.path for n, source in cited.items()}, unsupported)
         sources = [replace(cited[n], n=number) for number, n in enumerate(met, start=1)]
         return cls(
@@ -71,6 +77,23 @@ class Said:
             is_cut_off=reason == CUT_OFF,
             is_doubtful=bool(unsupported),
         )
+
+    @classmethod
+    def of(cls, answer: Answer) -> Self:
+        cited = {
+            c.n: Cited(
+                c.n,
+                c.document.title,
+                c.passage.url,
+                c.document.sensitivity,
+                None,
+                c.document.source_url,
+                is_plain(c.document.metadata),
+            )
+            for c in answer.citations
+        }
+        unsupported = [(each.start, each.end) for each in answer.unsupported]
+        return cls.by_assistant(answer.message, answer.answer, cited, answer.mode, answer.reason, unsupported)
 
 
 class ThreadForm(Form):
@@ -86,7 +109,10 @@ def index(request: Request) -> HttpResponse:
 
 def _citations(actor: Actor, thread_id: UUID) -> dict[int, Cited]:
     citations = thread_citations(actor=actor, thread_id=thread_id).values()
-    return {c.n: Cited(c.n, c.title, c.url, c.sensitivity, c.newer_version, c.source_url) for c in citations}
+    return {
+        c.n: Cited(c.n, c.title, c.url, c.sensitivity, c.newer_version, c.source_url, c.is_plain)
+        for c in citations
+    }
 
 
 def readable_project(actor: Actor, project_id: UUID | None) -> dict[str, object] | None:
@@ -101,7 +127,9 @@ def transcript(request: Request, thread_id: UUID) -> HttpResponse:
     start = max(end - MESSAGES_PER_PAGE, 0)
     cited = _citations(actor, thread_id)
     said = [
-        Said.by_assistant(message.id, message.content, cited, message.reason, message.unsupported)
+        Said.by_assistant(
+            message.id, message.content, cited, message.mode, message.reason, message.unsupported
+        )
         if message.role == "assistant" and message.content
         else Said(message.role, message.id, message.content or "", message.withheld)
         for message in transcripts.message_list(

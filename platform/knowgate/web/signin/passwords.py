@@ -14,11 +14,11 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from accounts.actor import Actor, actor_for_user, users_called
+from accounts.actor import Actor, users_called
 from accounts.audit import audit_change, audit_system_change
 from accounts.identity.passwords import directory_accepts, directory_user
-from accounts.levels import Capability
-from accounts.models import IdentityProvider, Tenant, User
+from accounts.models import Tenant, User
+from accounts.password_links import may_use_password
 from accounts.users import password_set
 
 BACKEND = f"{__name__}.TenantBackend"
@@ -45,15 +45,6 @@ class TenantBackend(BaseBackend):
     def get_user(self, user_id: Any) -> User | None:
         people = User.objects.filter(is_active=True, kind=User.Kind.PERSON)
         return people.select_related("tenant").filter(id=user_id).first()
-
-
-def may_use_password(user: User) -> bool:
-    if not user.is_active or user.kind != User.Kind.PERSON:
-        return False
-    provider_only = IdentityProvider.objects.filter(
-        tenant=user.tenant_id, enabled=True, allow_passwords=False
-    )
-    return not provider_only.exists() or actor_for_user(user).can(Capability.ADMIN)
 
 
 def source_of(request: HttpRequest) -> str | None:
