@@ -38,6 +38,7 @@ def test_the_dashboard_counts_its_own_tenants_use(world, admin, ann, handbook, n
     world.document(handbook, "Waiting", "Text.", settle=False)
     for query in ("annual leave", "dental cover", "Dental cover"):
         ann.search(query)
+    admin.submit("/admin/playground", 200, query="a trial of nothing", user="ann")
     new_world().admin.search("another tenant")
     actor = world.admin.actor
 
@@ -49,7 +50,8 @@ def test_the_dashboard_counts_its_own_tenants_use(world, admin, ann, handbook, n
         ("dental cover", 2)
     ]
     assert figures.documents_by_status(actor=actor) == {"queued": 1, "processing": 0, "ready": 1, "failed": 0}
-    assert ">Leave<" in admin.read("/admin")
+    assert "Documents due for review" in admin.read("/admin")
+    assert ">Leave<" in admin.read("/attention")
 
 
 def test_the_export_holds_every_matching_row_and_no_formula(admin, ann, monkeypatch):

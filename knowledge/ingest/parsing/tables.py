@@ -16,6 +16,7 @@ Grid = list[list[str]]
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 50
+_OPENING_QUOTE = re.compile(f'[{_SEPARATORS}]"[^"]*$')
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[ \t]*(?=[\r\n])', re.IGNORECASE)
 _CODE_FENCE = re.compile(r"```\w*\r?\n(.*)```", re.DOTALL)
 _FIGURE = re.compile(r"(?:[^\w]{0,3}|[A-Z]{3} )\d[\d\s.,%/:'-]*[^\d]{0,4}")
@@ -64,10 +65,13 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
-def _regularity(sample: str, separator: str) -> tuple[int, int]:
+def _regularity(sample: str, separator: str) -> tuple[bool, int, int]:
     """How many rows agree on a width. csv.Sniffer gives up on a title above the header."""
-    widths = Counter(len(row) for row in islice(_rows(sample, separator), _SAMPLE_ROWS) if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    rows = list(islice(_rows(sample, separator), _SAMPLE_ROWS))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    # The wrong separator cuts a quoted cell open, and then finds its own rows inside, such as a Markdown table's.
+    cuts_a_cell = any(cell.count('"') % 2 and _OPENING_QUOTE.search(cell) for row in rows for cell in row)
+    return bool(widths) and not cuts_a_cell, *max(((n, width) for width, n in widths.items()), default=(0, 0))
 
 
 def header_index(rows: Grid) -> int:

@@ -438,6 +438,8 @@
 "The language model answered with status {}": "语言模型返回了状态 {}"
 "The language model began with its thinking": "语言模型的回答以思考过程开头"
 "The language model could not be reached": "无法连接语言模型"
+"The language model gave an empty reply": "语言模型的回答为空"
+"The language model spent its tokens on thinking": "语言模型把 token 都用在了思考上"
 "The language model timed out": "语言模型响应超时"
 "The language model {}": "语言模型：{}"
 "The language model's reply broke off": "语言模型的回答中断了"
