@@ -7,6 +7,7 @@ from knowgate.web.urls import urlpatterns
 from tests.context.fake_llm import serving
 from tests.live_server import server  # noqa: F401
 from tests.sync.synced import unusable_connection
+from tests.web.browsing import chromium, visit  # noqa: F401
 from tests.web.mailbox import receiving
 from tests.web.visitor import Visitor
 

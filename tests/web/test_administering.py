@@ -2,11 +2,15 @@
 
 import re
 from datetime import timedelta
+from html import unescape
+from pathlib import Path
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from accounts.models import AttentionMail
+from knowgate.web.audit_sentences import SENTENCES
 from knowgate.web.mail import attention_send
 from tests.web.visitor import Visitor
 from tests.world import grant
@@ -142,3 +146,35 @@ def test_a_role_that_access_files_name_is_not_renamed_unawares(world, handbook, 
     assert world.admin.patch(role, 409, name="people")["folders"] == [str(tmp_path)]
     world.admin.patch(role, name="Hr")
     world.admin.patch(role, name="people", allow_closing=True)
+
+
+def test_every_action_in_the_source_has_its_sentence():
+    root, actions = Path(__file__).parents[2], set()
+    for package in ("accounts", "knowledge", "memory", "context", "platform"):
+        for path in (root / package).rglob("*.py"):
+            for line in path.read_text().splitlines():
+                if re.search(r"\baction\b|_audit\(|_save\(|_apply\(|_store\(", line):
+                    actions.update(re.findall(r'"([a-z_]+\.[a-z_]+)"', line))
+
+    assert len(actions) > 80
+    assert actions - SENTENCES.keys() == set()
+
+
+def test_the_audit_log_names_only_what_its_viewer_may_see(world, admin, ann):
+    world.role("auditors", capabilities=["audit"])
+    world.document(world.collection("Pay", grants=[grant(user="ann")]), "<i>Bonus</i>", "It is paid in May.")
+    ann.search("bonus")
+
+    def said(visitor):
+        return " ".join(
+            unescape(
+                strip_tags(re.sub(r"(?s)<pre>.*?</pre>", "", visitor.client.get("/admin/audit").text))
+            ).split()
+        )
+
+    whole, audited = said(admin), said(Visitor(world.user("audrey", "auditors")))
+
+    assert "root added “<i>Bonus</i>”." in whole and "root changed the access to “Pay”." in whole
+    assert "Ann Lee searched." in audited and "Given to: Ann Lee (Read), root (Manage)" in audited
+    assert "Bonus" not in audited and "Pay" not in audited
+    assert not re.search(r"[0-9a-f]{8}-[0-9a-f]{4}|[a-z]\.create", whole + audited)

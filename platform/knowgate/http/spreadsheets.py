@@ -16,11 +16,11 @@ BYTE_ORDER_MARK = "\ufeff"
 def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     # Quoted, for the spreadsheets that also split at a semicolon.
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_as_text(cell) for cell in row] for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([as_cell(cell) for cell in row] for row in rows)
     return text.getvalue()
 
 
-def _as_text(cell: object) -> str:
+def as_cell(cell: object) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     text = "" if cell is None else str(cell)
     return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(tuple("=+-@")) else text

@@ -75,9 +75,10 @@ def _delegating_keys(actor: Actor) -> list[UUID]:
 
 
 def _queries(actor: Actor, delegating: list[UUID], first: date, last: date) -> QuerySet[ReadEvent]:
-    """Without trials: a row that came via someone, but through no delegating key, is an admin's."""
+    """Without test runs and trials. A row that came via someone, but through no delegating key, is an admin's."""
     return ReadEvent.objects.filter(
         Q(via_id=None) | Q(key_id__in=delegating),
+        ~Q(detail__has_key="test_run"),
         tenant_id=actor.tenant_id,
         action__in=QUERY_ACTIONS,
         at__gte=_midnight(first),

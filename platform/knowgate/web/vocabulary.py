@@ -19,6 +19,10 @@ TERMS: dict[str, Any] = {
     "curate": _("Curate"),
     "audit": _("Audit"),
     "unmask": _("Unmask"),
+    # Why a key was refused
+    "revoked": _("Revoked"),
+    "rotated": _("Rotated"),
+    "ended": _("Ended"),
     # Confidence
     "high": _("High"),
     "low": _("Low"),

@@ -12,28 +12,36 @@ from django.utils.translation import gettext_lazy as _
 from accounts.actor import Actor, actor_refreshed
 from accounts.audit import AuditEntry, AuditFilters, audit_list, audit_read
 from knowgate.http.spreadsheets import BYTE_ORDER_MARK, MEDIA_TYPE, csv_lines
+from knowgate.web.audit_sentences import KINDS
+from knowgate.web.audit_words import in_sentences
 from knowgate.web.forms import DateField, Filters, UserField
 from knowgate.web.paging import PAGE_SIZE
 from knowgate.web.responses import show
 from knowgate.web.stack import Request
 from knowledge.documents.outputs import document_titles
 
-DOCUMENTS_SHOWN = 3
 _EXPORT_BATCH = 500
 _COLUMNS = ("at", "action", "user", "user_id", "via", "key", "target", "documents", "query", "detail")
 
 
 class AuditForm(Filters):
     user = UserField(label=_("User"), required=False)
-    action = forms.CharField(
-        label=_("Action"), required=False, max_length=64, widget=forms.TextInput({"list": "actions"})
-    )
-    document = forms.UUIDField(label=_("Document ID"), required=False)
+    action = forms.ChoiceField(label=_("Action"), required=False)
+    document = forms.UUIDField(required=False, widget=forms.HiddenInput)
     since = DateField(label=_("From"))
     until = DateField(label=_("To"))
     key = forms.UUIDField(required=False, widget=forms.HiddenInput)
     before_at = forms.DateTimeField(required=False, widget=forms.HiddenInput)
     before_id = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+    def fit(self, actor: Actor) -> None:
+        """An address may name any action, or the start of one."""
+        named = self.data.get("action", "")[:64]
+        self.offer(
+            "action",
+            [*KINDS.items(), *([(named, named)] if named and named not in KINDS else [])],
+            _("Any action"),
+        )
 
     @property
     def filters(self) -> AuditFilters:
@@ -58,29 +66,21 @@ def index(request: Request) -> HttpResponse:
         with form.showing_refusals():
             entries = audit_list(actor=actor, filters=form.filters, limit=PAGE_SIZE + 1, before=form.before)
     page = entries[:PAGE_SIZE]
-    titles = document_titles(actor, {document for entry in page for document in _shown_documents(entry)})
-    rows = [
-        {
-            "entry": entry,
-            "documents": [(document, titles.get(document)) for document in _shown_documents(entry)],
-            "more": max(len(entry.event.documents) - DOCUMENTS_SHOWN, 0),
-            "record": _record(entry),
-        }
-        for entry in page
-    ]
+    document = form.cleaned_data.get("document")
     return show(
-        request, "audit", form=form, rows=rows, last=page[-1].event if len(entries) > PAGE_SIZE else None
+        request,
+        "audit",
+        form=form,
+        rows=list(zip(in_sentences(actor, page), map(_record, page), strict=True)),
+        title_filtered_by=document and document_titles(actor, [document]).get(document),
+        last=page[-1].event if len(entries) > PAGE_SIZE else None,
     )
-
-
-def _shown_documents(entry: AuditEntry) -> list[UUID]:
-    return list(map(UUID, entry.event.documents[:DOCUMENTS_SHOWN]))
 
 
 def _record(entry: AuditEntry) -> str:
     event = entry.event
     ids = {"target": event.target_id, "key": event.key_id, "documents": event.documents}
-    known = {name: value for name, value in ids.items() if value} | event.detail
+    known = {"action": event.action} | {name: value for name, value in ids.items() if value} | event.detail
     return json.dumps(known, indent=2, ensure_ascii=False, default=str)
 
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from accounts.password_links import IssuedLink, link_create
-from knowgate.web.pages.audit import as_cell
+from knowgate.http.spreadsheets import as_cell
 from knowgate.web.pages.secrets import shown_once
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request

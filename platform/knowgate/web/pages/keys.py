@@ -14,8 +14,8 @@ from django.views.decorators.http import require_POST
 
 from accounts import keys
 from accounts.actor import Actor, is_admin
-from accounts.levels import Capability, label_of, scope_names
 from accounts.key_use import last_uses
+from accounts.levels import Capability, label_of, scope_names
 from accounts.models import ApiKey
 from accounts.roles import role_list
 from context.assistants import assistant_list

@@ -19,7 +19,7 @@ from knowgate.web.forms import EditForm, LabelField
 from knowgate.web.problems import in_words
 from knowgate.web.responses import done, show
 from knowgate.web.stack import Request
-from knowgate.web.vocabulary import LABELS
+from knowgate.web.vocabulary import TERMS
 
 
 class LlmForm(EditForm):
@@ -52,7 +52,7 @@ def _confirm_ceiling(request: Request, form: LlmForm, before: str) -> None:
     sent = gettext("Text that is labelled up to %(label)s will be sent to %(address)s.")
     is_raised = Sensitivity.of(label) > Sensitivity.of(before)
     confirm(
-        request, [sent % {"label": LABELS[label], "address": form.cleaned_data["url"]}] if is_raised else []
+        request, [sent % {"label": TERMS[label], "address": form.cleaned_data["url"]}] if is_raised else []
     )
 
 
