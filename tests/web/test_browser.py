@@ -109,6 +109,7 @@ def test_a_curator_fixes_questions_and_runs_the_test_set(world, visit, ann, hand
     expect(employee.locator(".said.assistant")).to_contain_text("20 cents")
     curator.goto("/test-questions")
     click(curator, "Run")
+    world.settle()
     expect(curator.get_by_text("Answered", exact=True)).to_have_count(3)
     with curator.expect_download() as download:
         curator.get_by_role("link", name="Download").click()

@@ -275,7 +275,7 @@ def test_nothing_is_made_twice(world, company):
     fill(admin, Title="Leave", Text="Ten days.")
     # Past the page's own guard, as when a proxy sends a request again.
     admin.evaluate(
-        "() => { const form = document.querySelector('.editor'); fetch('', { method: 'POST', body: new FormData(form) }) }"
+        "() => { fetch('', { method: 'POST', body: new FormData(document.querySelector('.editor')) }) }"
     )
     with admin.expect_navigation():
         admin.get_by_role("button", name="Save").dblclick()
@@ -507,6 +507,7 @@ def test_a_document_is_shared_found_and_relabelled_by_keyboard_alone(world, comp
 _FOCUSED = """() => {
     const focused = document.activeElement;
     const words = focused.ariaLabel ?? focused.labels?.[0]?.firstChild.textContent ?? focused.textContent;
-    const outlined = getComputedStyle(focused).outlineStyle !== "none" || focused.matches(".box-line > *, body, [type=date]");
+    const isMarkedOtherwise = focused.matches(".box-line > *, body, [type=date]");
+    const outlined = getComputedStyle(focused).outlineStyle !== "none" || isMarkedOtherwise;
     return [words.trim(), outlined];
 }"""
