@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 PARALLEL = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-browser test-slow test-exhaustive lint lock
+.PHONY: install demo test test-browser test-slow test-exhaustive lint lock check-wheels
 
 install: $(VENV)/installed
 
@@ -49,5 +49,11 @@ COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-vers
 lock:
 	$(COMPILE) --extra servers --extra smb -o requirements.txt $(ARGS)
 	$(COMPILE) --extra dev -c requirements.txt -o requirements-dev.txt $(ARGS)
+
+check-wheels: install
+	for platform in x86_64-manylinux_2_28 aarch64-manylinux_2_28 x86_64-apple-darwin aarch64-apple-darwin; do \
+		MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile requirements.txt --quiet --only-binary :all: \
+			--python-version 3.11 --python-platform $$platform >/dev/null || exit; \
+	done
 
 include deploy/services.mk

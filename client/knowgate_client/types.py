@@ -52,6 +52,7 @@ class ContextSettings(TypedDict, total=False):
     min_relevance: float
     rerank: bool
     max_sensitivity: Label
+    alternate: bool
 
 
 class ContextOptions(ContextSettings, total=False):
