@@ -1,7 +1,7 @@
 """Who was served a document, from the log of reads."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -79,7 +79,7 @@ def document_readers(*, actor: Actor, query: ReadersQuery) -> list[Reader]:
         if person not in readers:
             readers[person] = Reader(user=names.get(person), user_id=person, first=event.at, last=event.at)
         served = [serving for serving in servings_of(event) if serving.document == query.document]
-        _add(readers[person], event, served, agent and names.get(agent, str(agent)))
+        _add(readers[person], event, served, names.get(agent, str(agent)) if agent else None)
     return sorted(readers.values(), key=lambda reader: reader.last, reverse=True)
 
 
@@ -87,7 +87,7 @@ def _add(reader: Reader, event: ReadEvent, served: list[Serving], agent: str | N
     reader.last = event.at
     for how in {serving.how for serving in served}:
         setattr(reader, how, getattr(reader, how) + 1)
-    seen = {
+    seen: dict[str, list[Any]] = {
         "versions": [serving.version for serving in served],
         "agents": [agent],
         "assistants": [event.detail.get("assistant")],

@@ -89,7 +89,7 @@ def compare_pages(many: int) -> None:
     from django.test import Client
 
     from accounts.models import User
-    from knowgate.web.signin.sessions import BACKEND
+    from knowgate.web.signin.passwords import BACKEND
 
     for rows in (FEW_ROWS, many):
         admin, client = new_admin(), Client(headers={"Host": "localhost"})

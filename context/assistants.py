@@ -15,7 +15,7 @@ from accounts.errors import Conflict, Invalid, NotFound
 from accounts.inputs import MAX_LIST_ITEMS, Input, Name, Reference, as_uuid
 from accounts.key_limits import TokensPerDay
 from accounts.levels import Capability
-from accounts.models import ApiKey, Assistant, Role
+from accounts.models import ApiKey, Assistant, Llm, Role
 from accounts.roles import roles_named
 from context.llms import llm_list
 from context.packing.budget import Split, budget_of, budget_resolve
@@ -107,7 +107,7 @@ def assistant_views(actor: Actor, rows: Sequence[Assistant]) -> list[AssistantVi
     views = [AssistantView(**{field: getattr(row, field) for field in shown}) for row in rows]
     if not actor.can(Capability.ADMIN):
         return views
-    named = [*Role.objects.filter(tenant=actor.tenant_id), *llm_list(actor=actor)]
+    named: list[Role | Llm] = [*Role.objects.filter(tenant=actor.tenant_id), *llm_list(actor=actor)]
     names = {str(each.id): each.name for each in named}
     for view, row in zip(views, rows, strict=True):
         view.template, view.instructions, view.budget = row.template or None, row.instructions, row.budget

@@ -155,9 +155,9 @@ class _Answering:
             self.router.keep_from_lower_models(wording, self._made_from, self.draft)
 
     def _recorded(self, answer: Answer) -> Answer:
-        meter, llm = self.router.meter, self.route and self.route.llm
+        meter, llm = self.router.meter, self.route.llm if self.route else None
         meter.count(llm, requests=1)
-        answer.llm, answer.usage = llm and llm.name, TokensUsed.model_validate(dict(meter.total))
+        answer.llm, answer.usage = llm.name if llm else None, TokensUsed.model_validate(dict(meter.total))
         if answer.citations:
             documents = [citation.document for citation in answer.citations]
             audit_served(

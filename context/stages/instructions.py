@@ -55,7 +55,7 @@ def _template(draft: Draft) -> TemplateVersion | None:
 
 def instructions(draft: Draft) -> Draft:
     request, template = draft.request, _template(draft)
-    own = draft.actor.assistant and draft.actor.assistant.instructions
+    own = draft.actor.assistant.instructions if draft.actor.assistant else None
     parts = [render(template.body, _variables(draft)) if template else None, own, request.system, DATA_RULE]
     candidates: list[Candidate] = [
         Block(section=INSTRUCTIONS, text="\n".join(filter(None, parts)), trusted=True, required=True)

@@ -114,7 +114,7 @@ def thread_create(*, actor: Actor, data: ThreadInput) -> Thread:
         tenant_id=actor.tenant_id,
         owner_id=actor.user_id,
         agent_id=actor.agent_id,
-        assistant_id=assistant and assistant.id,
+        assistant_id=assistant.id if assistant else None,
         key_id=actor.key_id,
         project=access_project(actor, data.project) if data.project else None,
         title=mask(data.title or "")[:254],

@@ -9,8 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Sum
 
-from accounts.actor import Actor, actor_for_user, may_use
-from accounts.models import Assistant
+from accounts.actor import Actor, actor_for_user, assistant_for
 from inference.chat import ChatModel, ChatUnavailable
 from knowledge.embedding import ceiling_of, is_remote
 from knowledge.retrieval.search import tenant_embedder
@@ -150,8 +149,8 @@ def thread_upkeep(thread: Thread) -> None:
     owner = actor_for_user(thread.owner)
     if not owner.is_active:
         return
-    assistant = Assistant.objects.filter(id=thread.assistant_id).first()
-    is_orphan = thread.assistant_id and not (assistant and may_use(owner, assistant))
+    assistant = assistant_for(owner, thread.assistant_id) if thread.assistant_id else None
+    is_orphan = thread.assistant_id and not assistant
     # Such a thread was never meant for the default models.
     model = None if is_orphan else background_model(replace(owner, assistant=assistant, key_id=thread.key_id))
     if model is None:

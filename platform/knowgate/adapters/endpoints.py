@@ -57,7 +57,7 @@ def endpoint(refusal: Refusal, scope: ScopeName, **views: View) -> View:
     @csrf_exempt
     @wraps(next(iter(views.values())))
     def dispatch(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        vars(request)["scope"] = KeyScope.of(scope)
+        vars(request)["key_scope"] = KeyScope.of(scope)
         try:
             view = views.get(str(request.method).lower())
             if view is None:

@@ -40,7 +40,7 @@ class MayAct(BasePermission):
     """The caller may act as the person named, who becomes `request.actor`, and has the route's scope."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        vars(request._request)["scope"] = view.operation.scope
+        request._request.key_scope = view.operation.scope
         request.auth.acting_for(person_named(request._request))
         return True
 

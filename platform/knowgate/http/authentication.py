@@ -73,7 +73,7 @@ class Caller:
             actor = replace(actor_for_user(self.user), may_make_keys=False)
         require_served(actor)
         vars(self.request)["actor"] = actor  # for its views, its log line and its write guard
-        actor.require_scope(vars(self.request).get("scope", KeyScope.MANAGE))
+        actor.require_scope(vars(self.request).get("key_scope", KeyScope.MANAGE))
         return actor
 
 

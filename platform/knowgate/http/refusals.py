@@ -14,7 +14,7 @@ def note_refusal(request: HttpRequest, error: BaseException, target: object = No
     actor, match = vars(request).get("actor"), request.resolver_match
     if actor is None or match is None or not isinstance(error, Forbidden | NotFound):
         return
-    is_read = request.method == "GET" or vars(request).get("scope") == KeyScope.ASK
+    is_read = request.method == "GET" or vars(request).get("key_scope") == KeyScope.ASK
     ids = map(as_uuid, [target, *match.kwargs.values()])
     audit_refusal(
         "read" if is_read else "change",

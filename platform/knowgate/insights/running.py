@@ -18,7 +18,7 @@ from accounts.actor import (
     assistant_for,
 )
 from accounts.administration import admin_roles
-from accounts.errors import Forbidden, ServiceError
+from accounts.errors import Forbidden, NotFound, ServiceError
 from accounts.levels import label_of
 from accounts.models import Assistant, User
 from context.packing.budget import budget_of, budget_resolve
@@ -47,7 +47,7 @@ def nightly_runs_queue() -> None:
     for tenant_id in old_enough.exclude(tenant__in=done).values_list("tenant", flat=True).distinct():
         plan = plan_of(tenant_id)
         admins = User.objects.filter(is_active=True, kind=User.Kind.PERSON, groups__in=admin_roles(tenant_id))
-        admin = admins.filter(id=plan.set_by_id).first() or admins.order_by("created_at").first()
+        admin = min(admins, key=lambda user: (user.id != plan.set_by_id, user.created_at), default=None)
         if plan.nightly and admin:
             with transaction.atomic():
                 run_queue(plan, run_by=admin, nightly=True)
@@ -56,7 +56,9 @@ def nightly_runs_queue() -> None:
 
 
 def _settings(admin: Actor, run: QuestionRun) -> dict[str, Any]:
-    base, assistant = KnowledgeBase.of(run.tenant_id), Assistant.objects.filter(id=run.assistant_id).first()
+    base, assistant = KnowledgeBase.of(run.tenant_id), None
+    if run.assistant_id and not (assistant := Assistant.objects.filter(id=run.assistant_id).first()):
+        raise NotFound("assistant")
     template = template_resolve(admin, (assistant and assistant.template) or DEFAULT_TEMPLATE)
     return {
         "assistant": assistant and assistant.name,
@@ -66,7 +68,9 @@ def _settings(admin: Actor, run: QuestionRun) -> dict[str, Any]:
         ],
         "template": f"{template.name}@{template.version}",
         "instructions": assistant.instructions if assistant else "",
-        "max_tokens": budget_resolve(admin, assistant and budget_of(assistant), None, None).max_tokens,
+        "max_tokens": budget_resolve(
+            admin, budget_of(assistant) if assistant else None, None, None
+        ).max_tokens,
         "embedding_model": base.vector_space,
         "rerank": base.rerank if run.rerank is None else run.rerank,
         "private_statistics": base.private_statistics,

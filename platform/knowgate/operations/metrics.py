@@ -81,8 +81,8 @@ def _usage() -> Iterator[Any]:
     )
     cost = CounterMetricFamily("knowgate_llm_cost", "Their cost, in the prices' currency.", labels=labels)
     columns = ("requests", "prompt_tokens", "completion_tokens", "cost")
-    sums = UsageDay.objects.values_list("kind", "subject", "name").annotate(*map(Sum, columns))
-    totals: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    sums = UsageDay.objects.values_list("kind", "subject", "name").annotate(*(Sum(name) for name in columns))
+    totals: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for kind, subject, name, *counts in sums:
         # A key's name may be its person's.
         series = ("all", "", "") if kind == "day" else (kind, str(subject), "" if kind == "key" else name)
