@@ -111,6 +111,7 @@ def test_queries_do_not_grow_with_the_rows(world, client, settings, tmp_path, ll
     tenant = Growing(world, tmp_path, llm_to_register.url)
     in_project = {"query": QUESTION, "thread": tenant.ids["thread"], "project": tenant.ids["project"]}
     calls = {route: ("get", route, None) for route in list_routes(client)} | {
+        "/audit": ("get", "/audit", {"limit": 500}),
         "/usage": ("get", "/usage", {"by": "assistant"}),
         "/audit/readers": ("get", "/audit/readers", {"document": tenant.ids["document"]}),
         "/search": ("post", "/search", {"query": QUESTION, "top_k": 100}),

@@ -229,3 +229,23 @@ def test_nothing_runs_on_a_restore_that_was_cut_short(world, settings, tmp_path)
 
     with pytest.raises(CommandError, match="cut short"):
         command("search", "soup", "--as", "root")
+
+
+def test_narrowed_and_rotated_keys_assistants_and_ceilings_stay_so(world, then_restored, llm_to_register):
+    admin, narrowed, rotated = world.admin, world.user("ana"), world.user("ben")
+    notes = world.collection("Notes", "everyone")
+    llm = admin.post("/llms", name="m", url=llm_to_register.url, model="m", max_sensitivity="restricted")[
+        "id"
+    ]
+    desk = admin.post("/assistants", name="Desk")["id"]
+
+    with then_restored():
+        admin.patch(f"/keys/{narrowed.actor.key_id}", scopes=["ask"], assistant="Desk")
+        admin.post(f"/keys/{rotated.actor.key_id}/rotate", overlap_minutes=0)
+        admin.patch(f"/assistants/{desk}", collections=[notes])
+        admin.patch(f"/llms/{llm}", max_sensitivity="public")
+
+    me = narrowed.get("/me")
+    assert (me["scopes"], me["assistant"], me["collections"]) == (["ask"], "Desk", [notes])
+    rotated.get("/me", expect=401)
+    assert admin.get(f"/llms/{llm}")["max_sensitivity"] == "public"

@@ -15,6 +15,18 @@ def test_there_is_a_sample():
     assert RELEASES
 
 
+def assert_still_governed(admin, names):
+    def me(key):
+        return admin.as_key(key).client.get("/me", headers={"X-On-Behalf-Of": "ben"})
+
+    assert (me(names["agent"]).json()["scopes"], me(names["agent"]).json()["assistant"]) == (["ask"], "Desk")
+    assert me(names["replaced"]).status_code == 401
+    assert admin.get("/llms")["results"][0]["has_key"]
+    usage = {row["name"]: (row["requests"], row["helpful"]) for row in admin.get("/usage?by=key")["results"]}
+    assert usage["Agent"] == (1, 1)
+    assert [result["user"] for result in admin.get(f"/test-runs/{names['run']}")["results"]] == ["ben"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kept_as", ["home", "backup"])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
@@ -40,6 +52,8 @@ def test_stored_data_opens_and_keeps_its_rules(tmp_path, release, kept_as):
         assert eventually(lambda: ben.titles("cycles", legs=["bm25"])) == ["Parking"]
         assert "doubles" in ana.get(f"/threads/{names['thread']}/messages")["results"][1]["content"]
         assert ana.post("/memories/search", query="revenue doubles")["results"]
+        if "agent" in names:
+            assert_still_governed(admin, names)
 
         admin.call("PUT", f"/collections/{names['books']}/grants", json={"grants": []})
 
@@ -77,7 +91,7 @@ def test_what_the_first_release_left_open_is_closed(tmp_path):
         assert "410-20-3300" in eventually(lambda: ben.search("ledger", legs=["bm25"]))[0]["text"]
         eventually(lambda: not ben.search("pQ2vLm9", legs=["bm25"]))
 
-        assert bot.client.get("/me", headers={"X-On-Behalf-Of": "ben"}).status_code == 200
+        assert bot.client.get("/me", headers={"X-On-Behalf-Of": "ben"}).json()["scopes"][-1] == "manage"
         assert made.get("/me")["username"] == "ben"
         admin.call("DELETE", f"/keys/{names['maker_id']}")
         assert made.client.get("/me").status_code == 401

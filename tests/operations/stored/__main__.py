@@ -38,6 +38,7 @@ def fill():
     thread = ana.post("/threads")["id"]
     ana.post("/answer", query="Revenue doubles next year?", thread=thread)
     ana.post("/memories", text="Revenue doubles next year.", thread=thread)
+    governed = govern(world, shelf, travel)
     world.settle()
     seal_all()
     world.document(shelf, "Parking", "Cycles go at the back.", settle=False)
@@ -48,7 +49,27 @@ def fill():
         "books": books,
         "travel": travel,
         "thread": thread,
+        **governed,
     }
+
+
+def govern(world, shelf, travel):
+    """An agent with an assistant, a model's secret, a rotated key, usage, a test run and a scheduled version."""
+    admin = world.admin
+    admin.post("/users", username="bot", kind="agent")
+    admin.post("/llms", name="spare", url="https://llm.invalid/v1", model="small", key="a stored secret")
+    admin.post("/assistants", name="Desk", collections=[shelf], llms=[], instructions="Be brief.")
+    key = admin.post("/keys", user="bot", name="Agent", delegate=True, assistant="Desk", tokens_per_day=1000)
+    agent = admin.post(f"/keys/{key['id']}/rotate", overlap_minutes=0)["key"]
+    world.settle()
+    for_ben = type(admin)(agent, "ben")
+    for_ben.post("/answer", query="How many days of annual leave?")
+    for_ben.post("/feedback", query="How many days of annual leave?", helpful=True)
+    admin.post("/test-questions", question="住宿标准是多少？", document=travel)
+    admin.patch(f"/documents/{travel}", text="出差住宿每晚不超过八百元。", valid_from="2999-01-01")
+    admin.patch("/test-runs/plan", nightly=False, users=["ben"])
+    world.settle()
+    return {"agent": agent, "replaced": key["key"], "run": admin.post("/test-runs")["id"]}
 
 
 def generate(home, target):
@@ -68,6 +89,7 @@ def generate(home, target):
     from knowgate.operations.migrating import migrate_if_needed
 
     settings.ALLOWED_HOSTS.append("testserver")
+    settings.OUTBOUND_HOSTS = ["llm.invalid"]
     migrate_if_needed()
     names = fill()
     shutil.rmtree(target, ignore_errors=True)
