@@ -2,12 +2,12 @@
 
 import heapq
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4, uuid5
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Model, Q, QuerySet
@@ -19,6 +19,13 @@ from accounts.levels import Capability
 from accounts.models import AuditEvent, ChangeEvent, QueryText, ReadEvent, User
 
 _reads = GroupCommit()
+
+# An answer's row is written before a model gets any text, and never changes. So what it cited is a row of its own.
+CITED = "answer.cited"
+
+
+def cited_row_id(answer_row: UUID) -> UUID:
+    return uuid5(answer_row, CITED)
 
 
 class AuditFilters(Input):
@@ -36,6 +43,8 @@ class AuditEntry:
     user: str | None
     via: str | None
     query: str | None
+    # For an answer: the documents that it cited.
+    cited: Collection[str] = ()
 
 
 def who_is(actor: Actor) -> dict[str, UUID | None]:
@@ -77,7 +86,13 @@ def _record_change(who: dict[str, Any], action: str, target: UUID | None, detail
 
 
 def audit_read(
-    *, actor: Actor, action: str, documents: Iterable[UUID], query: str = "", **detail: Any
+    *,
+    actor: Actor,
+    action: str,
+    documents: Iterable[UUID],
+    query: str = "",
+    event_id: UUID | None = None,
+    **detail: Any,
 ) -> UUID:
     """Call before the text leaves: what cannot be logged is not served. `query` must be masked already."""
     if actor.assistant:
@@ -85,7 +100,7 @@ def audit_read(
     if actor.is_test_run:
         detail["test_run"] = True
     served = list(dict.fromkeys(map(str, documents)))
-    event = ReadEvent(**who_is(actor), action=action, documents=served, detail=detail)
+    event = ReadEvent(id=event_id or uuid4(), **who_is(actor), action=action, documents=served, detail=detail)
     text = QueryText(event_id=event.id, tenant_id=actor.tenant_id, user_id=actor.user_id, text=query)
     _reads.save([event, text] if query else [event])
     return event.id
@@ -96,7 +111,7 @@ def audit_list(
 ) -> list[AuditEntry]:
     """Changes and reads together, newest first. `before` is the time and id of the last entry seen."""
     actor.require(Capability.AUDIT)
-    wanted = Q(tenant_id=actor.tenant_id) & _conditions(actor, filters)
+    wanted = Q(tenant_id=actor.tenant_id) & ~Q(action=CITED) & _conditions(actor, filters)
     if before:
         wanted &= Q(at__lt=before[0]) | Q(at=before[0], id__lt=before[1])
     logs: list[QuerySet[Any]] = [
@@ -108,7 +123,14 @@ def audit_list(
     queries = dict(
         QueryText.objects.filter(event_id__in=[e.id for e in events]).values_list("event_id", "text")
     )
-    return [AuditEntry(e, names.get(e.user_id), names.get(e.via_id), queries.get(e.id)) for e in events]
+    rows = ReadEvent.objects.filter(
+        id__in=[cited_row_id(e.id) for e in events if e.action.startswith("answer")]
+    )
+    cited = {UUID(detail["answer"]): ids for detail, ids in rows.values_list("detail", "documents")}
+    return [
+        AuditEntry(e, names.get(e.user_id), names.get(e.via_id), queries.get(e.id), cited.get(e.id, ()))
+        for e in events
+    ]
 
 
 def _conditions(actor: Actor, filters: AuditFilters) -> Q:

@@ -1,5 +1,6 @@
 """Who was served a document, from the log of reads."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
@@ -7,6 +8,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
+from accounts.audit import CITED
 from accounts.inputs import EndTime, Input, StartTime
 from accounts.levels import Capability
 from accounts.models import ApiKey, AuditEvent, ReadEvent, User
@@ -14,7 +16,7 @@ from accounts.models import ApiKey, AuditEvent, ReadEvent, User
 How = Literal["pinned", "offered", "cited", "opened"]
 
 _HOW: dict[str, How] = {
-    "answer.cited": "cited",
+    CITED: "cited",
     "read": "opened",
     "download": "opened",
     "thread.read": "opened",
@@ -27,14 +29,16 @@ class Serving(NamedTuple):
     how: How
 
 
-def servings_of(event: AuditEvent) -> list[Serving]:
+def servings_of(event: AuditEvent, cited: Collection[str] = ()) -> list[Serving]:
     """Rows keep this in short: a document that `versions` leaves out was served in its first."""
     if not isinstance(event, ReadEvent):
         return []
     detail, how = event.detail, _HOW.get(event.action, "offered")
+    hows: dict[str, How] = dict.fromkeys(detail.get("pinned", ()), "pinned")
+    hows |= dict.fromkeys(cited, "cited")
     versions, otherwise = detail.get("versions", {}), 1 if "versions" in detail else detail.get("version")
     return [
-        Serving(UUID(document), number or None, "pinned" if document in detail.get("pinned", ()) else how)
+        Serving(UUID(document), number or None, hows.get(document, how))
         for document in event.documents
         for number in versions.get(document, [otherwise])
     ]

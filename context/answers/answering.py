@@ -13,6 +13,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from accounts.actor import Actor, actor_refreshed
+from accounts.audit import CITED, cited_row_id
 from accounts.errors import Conflict, Invalid, Unavailable
 from accounts.usage import Meter
 from context.answers.citing import CitationCheck
@@ -162,7 +163,8 @@ class _Answering:
             documents = [citation.document for citation in answer.citations]
             audit_served(
                 actor=self.draft.actor,
-                action="answer.cited",
+                action=CITED,
+                event_id=cited_row_id(self.served.audit_id),
                 sources=[
                     Source(SourceKind.DOCUMENT, document.id, document.version) for document in documents
                 ],

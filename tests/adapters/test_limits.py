@@ -25,7 +25,7 @@ limits.time.time = lambda: 10**9
 def attempt(_):
     try:
         limits.spend("key", 250)
-    except LimitReached:
+    except limits.LimitReached:
         return 0
     return 1
 

@@ -26,22 +26,17 @@ def test_a_row_says_which_version_was_served_and_how(company):
     agent.post("/answer", query=LEAVE, assistant="HR")
     agent.get(f"/documents/{leave}/text")
 
-    opened, cited, answered, searched = rows(admin, user="ann", document=leave)
+    opened, answered, searched = rows(admin, user="ann", document=leave)
     hows = [
         {(s["document"], s["version"], s["how"]) for s in row["served"]}
-        for row in (searched, answered, cited, opened)
+        for row in (searched, answered, opened)
     ]
     assert hows == [
         {(leave, 1, "offered")},
-        {(leave, 2, "offered"), (conduct, 1, "pinned")},
-        {(leave, 2, "cited")},
+        {(leave, 2, "cited"), (conduct, 1, "pinned")},
         {(leave, 2, "opened")},
     ]
-    assert (answered["assistant"], answered["llm"], cited["detail"]["answer"]) == (
-        "HR",
-        "cloud",
-        answered["id"],
-    )
+    assert (answered["assistant"], answered["llm"]) == ("HR", "cloud")
 
     admin.delete(f"/documents/{leave}")
     [ann] = admin.get("/audit/readers", document=leave)["results"]

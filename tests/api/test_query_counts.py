@@ -57,7 +57,7 @@ class Growing:
         admin.post("/sources", location=str(self.share / name), collection=collection)
         admin.post(f"/sources/{ids['source']}/sync")
         world.settle()
-        admin.patch(f"/documents/{document}", pinned_for=["admin"])
+        admin.patch(f"/documents/{document}", pinned_for=["admin"], review_date="2020-01-01")
         admin.post("/projects", name=name, collections=[collection], grants=grants)
         admin.post(f"/projects/{ids['project']}/entries", kind="decision", text=text, sources=[document])
         admin.post("/memories", text=text, sources=[document])
@@ -94,7 +94,8 @@ class Growing:
             captured = [stack.enter_context(CaptureQueriesContext(each)) for each in connections.all()]
             reply = self.world.admin.call(method, self.filled(route), body)
         queries = [query["sql"] for each in captured for query in each if "SAVEPOINT" not in query["sql"]]
-        return len(reply["results"] if "results" in reply else reply["citations"]), queries
+        rows = reply["results"] if "results" in reply else reply["citations"]
+        return sum(row.get("total", 1) for row in rows), queries
 
 
 def list_routes(client):

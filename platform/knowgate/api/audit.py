@@ -56,7 +56,7 @@ def _audit_out(entry: AuditEntry) -> AuditOut:
         key=event.key_id,
         target=event.target_id,
         documents=event.documents,
-        served=[ServedOut(**serving._asdict()) for serving in servings_of(event)],
+        served=[ServedOut(**serving._asdict()) for serving in servings_of(event, entry.cited)],
         assistant=event.detail.get("assistant"),
         llm=event.detail.get("llm"),
         query=entry.query,

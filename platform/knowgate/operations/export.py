@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.actor import Actor, actor_for_user
-from accounts.audit import audit_change, audit_system_change
+from accounts.audit import CITED, audit_change, audit_system_change
 from accounts.errors import Forbidden
 from accounts.levels import Capability, Sensitivity
 from accounts.models import ApiKey, ChangeEvent, ProviderIdentity, ProvisionedUser, QueryText, ReadEvent, User
@@ -105,8 +105,8 @@ def _activity(actor: Actor) -> list[dict[str, Any]]:
     events = [
         {"at": at, "action": action, "query": queries.get(id_) if not via or key in delegating else None}
         for log in (ChangeEvent, ReadEvent)
-        for id_, at, action, via, key in log.objects.filter(**theirs).values_list(
-            "id", "at", "action", "via_id", "key_id"
-        )
+        for id_, at, action, via, key in log.objects.filter(**theirs)
+        .exclude(action=CITED)
+        .values_list("id", "at", "action", "via_id", "key_id")
     ]
     return sorted(events, key=lambda event: event["at"])

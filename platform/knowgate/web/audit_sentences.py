@@ -8,7 +8,6 @@ SENTENCES: dict[str, Any] = {
     "search": _("%(who)s searched."),
     "context": _("%(who)s got a context."),
     "answer": _("%(who)s asked a question."),
-    "answer.cited": _("The answer to %(who)s cited these documents."),
     "answer.fallback": _("The question of %(who)s went to the next model."),
     "read": _("%(who)s opened %(target)s."),
     "download": _("%(who)s downloaded %(target)s."),

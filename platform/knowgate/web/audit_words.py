@@ -37,7 +37,7 @@ class Served:
     id: UUID
     title: str | None
     version: int | None
-    is_pinned: bool
+    how: str
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,13 @@ class _Words:
             said.append(_("With the key %(name)s.") % {"name": key})
         return " ".join(said)
 
-    def served(self, event: AuditEvent) -> list[Served]:
+    def served(self, entry: AuditEntry) -> list[Served]:
+        event = entry.event
         if event.action in ("read", "download"):  # The sentence names it.
             return []
-        first = {serving.document: serving for serving in reversed(servings_of(event))}
+        first = {serving.document: serving for serving in reversed(servings_of(event, entry.cited))}
         shown = [first[id_] for id_ in map(UUID, event.documents[:DOCUMENTS_SHOWN]) if id_ in first]
-        return [Served(s.document, self.name(s.document), s.version, s.how == "pinned") for s in shown]
+        return [Served(s.document, self.name(s.document), s.version, s.how) for s in shown]
 
 
 def in_sentences(actor: Actor, entries: Sequence[AuditEntry]) -> list[Line]:
@@ -156,7 +157,7 @@ def in_sentences(actor: Actor, entries: Sequence[AuditEntry]) -> list[Line]:
             how=words.how(event),
             query=entry.query,
             details=list(words.details(event)),
-            served=words.served(event),
+            served=words.served(entry),
             more=max(len(event.documents) - DOCUMENTS_SHOWN, 0),
         )
         for entry in entries
