@@ -10,7 +10,7 @@ from tests.sync.synced import unusable_connection
 from tests.world import grant
 
 MOST_FOR_A_LIST = 20
-MOST = {"/search": 15, "/context": 50}
+MOST = {"/search": 15, "/context": 50, "/attention": 30}
 QUESTION = "When is the canteen open?"
 
 
