@@ -1,16 +1,12 @@
 """Answers: by the language model where there is one and it may see the material, else by quoting."""
 
 import logging
-import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from time import monotonic
-from typing import Any, Literal, cast
-from uuid import UUID
-
-from pydantic import BaseModel, Field
+from typing import cast
 
 from accounts.actor import Actor, actor_refreshed
 from accounts.audit import CITED, cited_row_id
@@ -18,10 +14,11 @@ from accounts.errors import Conflict, Invalid, Unavailable
 from accounts.usage import Meter
 from context.answers.citing import CitationCheck
 from context.answers.derivation import sources_in_prompt, sources_quoted
-from context.answers.quoting import Quote, quotes
+from context.answers.extractive import nothing_found, quoted_answer
+from context.answers.result import Answer, Mode, TokensUsed
 from context.answers.routing import Route, Router, Screen, wording_of
 from context.answers.support import Unsupported, unsupported_sentences
-from context.candidates import Block, Dropped, Exchange, Tools
+from context.candidates import Exchange, Tools
 from context.draft import Draft
 from context.pipeline import Served, draft_serve, has_material
 from context.request import ContextRequest
@@ -44,66 +41,7 @@ from memory.threads.transcripts import (
 
 logger = logging.getLogger(__name__)
 
-Mode = Literal["generated", "extractive", "nothing_found"]
-
 _RECHECK_SECONDS = 0.25
-_HAN = re.compile(r"[\u3400-\u9fff]")
-MAX_QUOTED_ANSWER = 2000
-_NOTICES = {
-    "no_model": ("From the sources:", "资料中的原文："),
-    "model_failed": (
-        "The language model is not available, so this is quoted from the sources:",
-        "语言模型暂时不可用，以下是资料中的原文：",
-    ),
-    "above_ceiling": (
-        "The sources are too sensitive for the language model, so this is quoted from them:",
-        "资料的密级高于语言模型的上限，以下是其中的原文：",
-    ),
-    "unsure": (
-        "I am not sure that this answers you. It is the closest that I found.",
-        "不确定以下内容能否回答您的问题，这是找到的最接近的内容。",
-    ),
-    "for_others": ("(Meant for {}, not for you.)", "（适用于 {}，不适用于您。）"),
-    "nothing_found": (
-        "I found nothing about this in the knowledge that you may read.",
-        "在您有权查看的资料中没有找到相关内容。",
-    ),
-}
-
-
-class TokensUsed(BaseModel):
-    """As the providers reported them, over every call that the answer took."""
-
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    estimated_tokens: int = Field(0, description="Those of them that none reported, and Knowgate counted.")
-
-
-class Answer(BaseModel):
-    answer: str
-    citations: list[Citation] = Field(description="Those that the answer cites.")
-    uncited: list[Citation] = Field([], description="The hits that were served, and that it does not cite.")
-    confidence: Confidence = Field(
-        description="With `low`, the sources are only the closest that were found."
-    )
-    mode: Mode
-    reason: str | None = Field(
-        None,
-        description="Why it is extractive: no_model, model_failed or above_ceiling. Unfinished: cut_off.",
-    )
-    assistant: str | None = None
-    llm: str | None = Field(None, description="The name of the model that wrote it.")
-    usage: TokensUsed = TokensUsed()
-    tool_calls: list[dict[str, Any]] = []
-    finish_reason: str = "stop"
-    removed_citations: list[int] = Field([], description="Numbers that the model cited and was not served.")
-    unsupported: list[Unsupported] = Field(
-        [], description="Cited sentences with a number or a name that their passages lack."
-    )
-    message: UUID | None = Field(None, description="The id of the answer on the thread.")
-    tokens: int = Field(description="Of the context.")
-    dropped: list[Dropped] = []
-    degraded: list[str] = []
 
 
 def _access_changed() -> Conflict:
@@ -241,12 +179,8 @@ class _Answering:
         answer.finish_reason = "tool_calls" if stored.tool_calls else "stop"
         return answer
 
-    @property
-    def _language(self) -> int:
-        return 1 if _HAN.search(self.draft.question.content) else 0
-
     def _nothing_found(self) -> Answer:
-        answer = self._answer(_NOTICES["nothing_found"][self._language], "nothing_found", set())
+        answer = self._answer(nothing_found(self.draft), "nothing_found", set())
         answer.confidence = "none"
         return answer
 
@@ -256,17 +190,10 @@ class _Answering:
         return unsupported_sentences(text, citations, "\n".join(given))
 
     def _quote(self) -> Answer:
-        language = self._language
-        notice = _NOTICES[self.reason][language]
-        if self.served.context.confidence != "high":
-            notice = f"{_NOTICES['unsure'][language]} {notice}"
-        hits = [part for part in self.served.parts if isinstance(part, Block) and part.is_for_others]
-        marks = {block: _for_others(block, language) for block in hits}
-        room = MAX_QUOTED_ANSWER - len(notice) - sum(sorted(map(len, marks.values()))[-3:])
-        if not (found := quotes(self.served.parts, self.draft.query, room)):
+        text, found = quoted_answer(self.draft, self.served, self.reason)
+        if not found:
             return self._nothing_found()
         self._made_from = sources_quoted(self.draft, self.served.parts, [(q.text, q.number) for q in found])
-        text = "\n\n".join([notice, *(marks.get(quote.block, "") + _cited(quote) for quote in found)])
         answer = self._answer(text, "extractive", {quote.number for quote in found if quote.number})
         answer.confidence = "high" if answer.confidence == "high" else "low"
         answer.reason = self.reason
@@ -320,20 +247,6 @@ class _Answering:
         )
         answer.message = stored[-1].id
         return answer
-
-
-def _for_others(block: Block, language: int) -> str:
-    roles = ", ".join(block.cites.document.applies_to if block.cites else ())
-    return _NOTICES["for_others"][language].format(roles[:100]) + "\n\n"
-
-
-def _cited(quote: Quote) -> str:
-    """A source's own bracketed numbers would read as our citations, and a client would load its images."""
-    text = re.sub(r"\[(\d+)\](?!\()", r"(\1)", quote.text).replace("![", "[")
-    if not quote.number:
-        return text
-    # On a table's last row, the mark would be taken for a cell.
-    return f"{text}\n\n[{quote.number}]" if text.endswith(("|", "```")) else f"{text} [{quote.number}]"
 
 
 def _storable(text: str) -> str:

@@ -16,6 +16,8 @@ from context.packing.budget import Budget
 from context.pipeline import Rewrite, budget_for, draft_gather
 from context.questions.rewriting import rewritten
 from context.request import ContextRequest
+from context.stages.memories import memories
+from context.stages.project import project
 from inference.chat import ChatModel
 from inference.chat_forms import reasoning_of
 from memory.derived.kept_lines import keep_from_models, kept_levels
@@ -125,13 +127,16 @@ class Router:
         return self._drafts[ceiling, budget.max_tokens]
 
     def _is_lacking(self, draft: Draft) -> bool:
-        """Whether the ceiling keeps out a passage, a brief or a part of the conversation."""
-        if any(dropped.reason == "above_ceiling" for dropped in draft.dropped):
+        """Whether the ceiling keeps out a passage, a note or a part of the conversation."""
+        if any(dropped.reason == "above_ceiling" for dropped in draft.dropped) or self._closed(
+            draft.reader.clearance
+        ):
             return True
-        hidden = draft.conversation.provenance.hidden
-        return bool(
-            self._closed(draft.reader.clearance) or (hidden and hidden - unreadable(self.actor, hidden))
+        notes = project(memories(replace(draft, reader=draft.searcher, candidates=()))).candidates
+        needed = draft.conversation.provenance.hidden.union(
+            *(note.sources for note in notes if not note.standing)
         )
+        return bool(needed and unreadable(draft.reader, needed) - unreadable(self.actor, needed))
 
     def _candidates(self) -> Iterator[Llm]:
         """Those that are cleared for all that is needed, in their order. Then the rest, the most cleared first."""
@@ -172,7 +177,7 @@ class Router:
     def keep_from_lower_models(self, text: str, sources: Collection[Source], draft: Draft) -> None:
         """The caller may send this answer back as history, to whichever assistant."""
         lowest = lowest_ceiling(self.actor.tenant_id)
-        if lowest < draft.reader.clearance:
+        if lowest < draft.reader.clearance and not self.actor.preview_by:
             level = draft.reader.clearance if self._closed(lowest) else highest_label(sources)
             if level > lowest:
                 keep_from_models(self.actor, text, level)

@@ -10,6 +10,7 @@ from hashlib import blake2b
 from accounts.actor import Actor
 from memory.models import KeptLine
 
+_PER_QUERY = 10_000
 _NOT_WORDING = re.compile(r"\[\d+\]|[\W_]")
 
 
@@ -27,9 +28,10 @@ def keep_from_models(actor: Actor, answer: str, level: int) -> None:
 
 def kept_levels(actor: Actor, answers: Sequence[str]) -> dict[str, int]:
     """Those of these answers that hold such a line, each with the highest level among its lines."""
-    if not answers:
-        return {}
-    rows = KeptLine.objects.filter(owner=actor.user_id).order_by("sensitivity")
-    kept = dict(rows.values_list("digest", "sensitivity"))
-    found = {answer: _digests(actor, answer) & kept.keys() for answer in answers if kept}
-    return {answer: max(kept[digest] for digest in digests) for answer, digests in found.items() if digests}
+    digests = {answer: _digests(actor, answer) for answer in answers}
+    wanted, kept = sorted(set[int]().union(*digests.values())), dict[int, int]()
+    for start in range(0, len(wanted), _PER_QUERY):
+        rows = KeptLine.objects.filter(owner=actor.user_id, digest__in=wanted[start : start + _PER_QUERY])
+        kept.update(rows.order_by("sensitivity").values_list("digest", "sensitivity"))
+    levels = {answer: [kept[digest] for digest in own & kept.keys()] for answer, own in digests.items()}
+    return {answer: max(found) for answer, found in levels.items() if found}

@@ -94,3 +94,10 @@ def test_every_call_is_paid_for_also_a_useless_one_and_one_that_reports_nothing(
     assert (by_llm["cloud"]["prompt_tokens"], by_llm["cloud"]["requests"]) == (300, 0)
     assert usage["estimated_tokens"] == by_llm["local"]["estimated_tokens"] > 20
     assert usage["prompt_tokens"] == 300 + by_llm["local"]["prompt_tokens"]
+
+
+def test_a_memory_above_the_first_models_ceiling_calls_for_the_second(company):
+    company.hui.post("/memories", text=f"My locker code word is {CONFIDENTIAL}.", sensitivity="confidential")
+
+    assert company.hui.post("/answer", query="What is my locker code word?", assistant="HR")["llm"] == "local"
+    assert company.hui.post("/answer", query=LEAVE, assistant="HR")["llm"] == "cloud"

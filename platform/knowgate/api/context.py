@@ -6,7 +6,8 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from rest_framework.decorators import action
 
-from context.answers.answering import Answer, answer_create, answer_stream
+from context.answers.answering import answer_create, answer_stream
+from context.answers.result import Answer
 from context.packing.compressing import Compressed, CompressRequest, compress
 from context.pipeline import context_build
 from context.request import AnswerRequest, ContextRequest

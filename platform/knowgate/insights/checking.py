@@ -9,7 +9,8 @@ from accounts.actor import Actor, actor_preview
 from accounts.errors import NotFound
 from accounts.levels import Capability
 from accounts.models import User
-from context.answers.answering import Answer, answer_create
+from context.answers.answering import answer_create
+from context.answers.result import Answer
 from context.request import ContextRequest
 from jobs.models import Job
 from knowgate.insights.models import CuratedQuestion

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from context.answers.answering import Answer
+from context.answers.result import Answer
 from context.candidates import heading_below_title
 from context.result import Citation, Context
 

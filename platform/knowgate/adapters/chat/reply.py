@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from accounts.errors import ServiceError
-from context.answers.answering import Answer
+from context.answers.result import Answer
 from context.result import Citation
 from inference.chat_forms import reasoning_of
 from knowgate.adapters.chat.sources import Renumbering, source_line, source_list, warning

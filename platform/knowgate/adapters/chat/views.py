@@ -7,7 +7,8 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
 from accounts.errors import ServiceError
-from context.answers.answering import Answer, answer_create, answer_stream
+from context.answers.answering import answer_create, answer_stream
+from context.answers.result import Answer
 from context.assistants import PLAIN_NAME, assistants_of_key, assistants_usable
 from knowgate.adapters.chat.identity import chat_actor
 from knowgate.adapters.chat.reply import Reply, error_body

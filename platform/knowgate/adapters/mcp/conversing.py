@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from accounts.actor import Actor, actor_with_assistant
 from accounts.inputs import Input, Name, Reference
-from context.answers.answering import Mode, TokensUsed, answer_create
+from context.answers.answering import answer_create
+from context.answers.result import Mode, TokensUsed
 from context.assistants import assistants_usable
 from context.request import ContextRequest
 from knowgate.adapters.mcp.registry import tool

@@ -15,7 +15,8 @@ from django.utils import translation
 from django.views.decorators.http import require_POST
 
 from accounts.errors import ServiceError
-from context.answers.answering import Answer, answer_create, answer_stream
+from context.answers.answering import answer_create, answer_stream
+from context.answers.result import Answer
 from context.request import ContextRequest
 from knowgate.web.markup import answer_as_html
 from knowgate.web.pages.search import SearchForm, home

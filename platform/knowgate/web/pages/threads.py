@@ -13,8 +13,8 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from accounts.actor import Actor, assistant_for
-from context.answers.answering import Answer
 from context.answers.citing import thread_citations
+from context.answers.result import Answer
 from knowgate.web.forms import Form
 from knowgate.web.markup import answer_as_html, with_quotes_as_typed
 from knowgate.web.paging import page_of, whole_number
