@@ -15,7 +15,9 @@ def chromium(django_db_setup):
         # Playwright keeps an event loop on this thread, though nothing here runs concurrently.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
         expect.set_options(timeout=PATIENCE_MS)
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # The whole browser spends seconds on its own window for each visitor.
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture

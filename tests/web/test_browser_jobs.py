@@ -307,7 +307,7 @@ def test_no_question_is_lost_and_no_answer_seems_more_than_it_is(world, company,
     monkeypatch.setattr(ChatModel, "stream", stream)
     ann.goto("/")
     ann.get_by_role("searchbox").fill("How long is annual leave?")
-    fill(ann, Type="FAQ")
+    ann.locator("#id_type").select_option("faq")
     click(ann, "Ask")
     shows(ann, "found nothing")
     ann.get_by_label("Only FAQ").uncheck()
@@ -429,7 +429,7 @@ def test_an_faq_workbook_answers_as_typed_on_a_phone_in_chinese(world, company, 
     assert TYPED in ann.locator(".assistant .prose").inner_text()
     ann.locator(".prose a.cite").first.click()
     assert TYPED in ann.locator(":target").inner_text()
-    shows(ann, "Phones", "如何转接电话？", within="aside")
+    shows(ann, "Phones", "如何转接电话？", within="#facts")
     assert ann.evaluate("() => document.documentElement.scrollWidth") == 360
 
 
@@ -477,6 +477,7 @@ def test_a_document_is_shared_found_and_relabelled_by_keyboard_alone(world, comp
         tab_to(page, name)
         page.keyboard.type(text)
 
+    admin.goto("/")
     press(admin, "New collection")
     type_in(admin, "Name", "Handbook")
     press(admin, "Create")

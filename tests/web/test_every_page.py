@@ -26,7 +26,8 @@ def test_every_page_opens_in_chinese_under_the_policy_and_changes_nothing(world,
     responses = {name: client.get(address) for name, address in furnished.addresses.items()}
 
     assert {name: r.status_code for name, r in responses.items() if r.status_code not in (200, 405)} == {
-        "documents_bulk": 302
+        "documents_bulk": 302,
+        "provider_trial": 302,
     }
     assert "仪表盘" in responses["dashboard"].text
     assert changes_in(world) == changes

@@ -88,6 +88,7 @@ def caller_of(request: HttpRequest) -> Caller:
 
         return Caller(request, user_for_token(token))
     key = key_find(token)
+    key_use_note(key)
     return Caller(request, key.user, key)
 
 
@@ -95,8 +96,6 @@ def identify(request: HttpRequest) -> Caller:
     """Checks the credentials, and counts the request against their rate limit. Call it once a request."""
     caller = caller_of(request)
     caller.spend(person_named(request))
-    if caller.key:
-        key_use_note(caller.key)
     return caller
 
 

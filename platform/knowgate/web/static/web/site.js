@@ -75,6 +75,15 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// What is wider than its box scrolls by keyboard only if Tab stops at it.
+function makeScrollersFocusable() {
+  for (const box of document.querySelectorAll(".table, .scrolls, .prose table")) {
+    if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
+  }
+}
+makeScrollersFocusable();
+addEventListener("resize", makeScrollersFocusable);
+
 // A long document comes in parts, and the server is never told the fragment.
 function openPartWithPassage() {
   const anchor = location.hash.match(/^#passage-(\d+)$/)?.[1];
