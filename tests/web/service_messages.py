@@ -57,6 +57,8 @@ def service_sentences():
         for path in paths
         if not UNSEEN.search(name := path.relative_to(ROOT).as_posix())
         for message in _messages(ast.parse(path.read_text()))
-        for sentence in sentences(OTHER_SENTENCES.sub("", message))
+        for whole in sentences(OTHER_SENTENCES.sub("", message))
+        # A form shows what follows `field: ` beside that field.
+        for sentence in {whole, re.sub("^[a-z_]+[:,] ", "", whole)}
         if re.search("[a-z]{2}", sentence)
     }

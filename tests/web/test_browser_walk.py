@@ -149,7 +149,9 @@ def walk(page, addresses, name, *, is_admin, is_chinese):
             steps(page)
             check(route)
     assert len(faults) > 20
-    assert {route: found for route, found in faults.items() if found} == {}
+    assert not any(faults.values()), "\n".join(
+        f"{route}: {fault}" for route in faults for fault in faults[route]
+    )
 
 
 _IN_CI = [("root", "en", "desktop"), ("emma", "zh-CN", "phone")]

@@ -1,5 +1,6 @@
 """The base of every form. A form parses and labels; the service behind it decides."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -9,6 +10,7 @@ from django.db.models import QuerySet
 from django.http import QueryDict
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from pydantic import ValidationError
 
@@ -92,10 +94,10 @@ class Form(forms.Form):
             pass
 
     def show_refusal(self, error: ServiceError) -> None:
-        field, _colon, detail = error.detail.partition(": ")
+        field, detail = [*re.split("[:,] ", error.detail, maxsplit=1), ""][:2]
         if field not in self.fields or self.fields[field].widget.is_hidden:
             field, detail = "", error.detail
-        self.add_error(field or None, in_words(error.code, detail))
+        self.add_error(field or None, capfirst(in_words(error.code, detail)))
 
 
 class EditForm(Form):

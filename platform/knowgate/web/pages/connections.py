@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
@@ -112,7 +113,7 @@ class ConnectionForm(Form):
             field.required = self.model.model_fields[name].is_required()
             if stored and name in self.model.secret_fields:
                 field.required, field.help_text = False, _("Empty keeps the one that is stored.")
-        self.fields["url"].help_text = _ADDRESSES[kind]
+        self.fields["url"].help_text = _("Such as %(example)s") % {"example": _ADDRESSES[kind]}
         if kind != "confluence" and "username" in self.fields:
             self.fields["username"].help_text = ""
 
@@ -274,5 +275,6 @@ def principal(request: Request, connection_id: UUID, principal_id: UUID) -> Http
         "form",
         form=form,
         title=view.name,
+        cancel_to=reverse("principals", args=[connection_id]),
         lead=" · ".join(filter(None, (view.login, view.email, view.key))),
     )

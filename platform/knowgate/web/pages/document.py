@@ -21,7 +21,7 @@ from knowgate.web.vocabulary import UNFINISHED
 from knowledge.collections import collection_list
 from knowledge.documents import reading, revising
 from knowledge.documents.originals import document_original
-from knowledge.documents.outputs import DocumentView, document_get, document_views
+from knowledge.documents.outputs import DocumentView, document_get, document_titles, document_views
 from knowledge.documents.passages import document_passages, masked_values, passage_index
 from knowledge.ingest.rereading import RereadRequest, reread_start, reread_status
 from knowledge.models import Need
@@ -125,6 +125,8 @@ def read(request: Request, document_id: UUID) -> HttpResponse:
         and reread_status(actor=request.actor, request=RereadRequest(document=document_id)),
         other_version=number if number != view.serving_version else None,
         is_closed=is_closed,
+        predecessor_title=view.supersedes
+        and document_titles(request.actor, [view.supersedes]).get(view.supersedes),
         successors=_successors(request.actor, document_id) if view.superseded else [],
         is_replaced=number and view.serving_version and number < view.serving_version,
         earlier=first - PASSAGES_PER_PAGE if first else None,
