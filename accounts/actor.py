@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, Value
@@ -12,6 +13,7 @@ from accounts.errors import Forbidden, NotFound, Unauthenticated
 from accounts.inputs import as_uuid
 from accounts.levels import Capability, KeyScope, Sensitivity
 from accounts.models import ApiKey, Assistant, Connection, Membership, User
+from accounts.prepared import prepared
 
 # These reach past a key's collections and label, so a narrowed key has neither.
 _TENANT_WIDE = frozenset({Capability.ADMIN, Capability.AUDIT})
@@ -82,9 +84,14 @@ def users_called(tenant_id: UUID, reference: object) -> QuerySet[User]:
     )
 
 
-def actor_for_user(user: User) -> Actor:
+@prepared("user")
+def _memberships() -> QuerySet[Membership, Any]:
     columns = ("role", "role__name", "role__clearance", "role__capabilities", "origin", "user__principals")
-    rows = list(Membership.objects.filter(user=user).values_list(*columns)) if user.is_active else []
+    return Membership.objects.values_list(*columns)
+
+
+def actor_for_user(user: User) -> Actor:
+    rows = _memberships().rows([user.id]) if user.is_active else []
     # Every person has a role, so that one query also tells whether to look for accounts.
     principals, has_lapsed = _principals(user) if any(row[5] for row in rows) else (frozenset[int](), False)
     held = [row[:4] for row in rows if not (has_lapsed and row[4] == Membership.Origin.LDAP)]

@@ -1,4 +1,4 @@
-"""What `knowledge.prepared` saves: the time that the ORM would take to write each request's SQL again.
+"""What `accounts.prepared` saves: the time that the ORM would take to write each request's SQL again.
 
     python -m benchmarks.prepared_queries BEIR_FOLDER
 
@@ -14,9 +14,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from accounts import prepared
 from benchmarks.context_cost import cases, serving
 from benchmarks.scratch_install import installation, read_beir
-from knowledge import prepared
 
 DOCUMENTS, REQUESTS = 70, 20
 

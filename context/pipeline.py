@@ -12,6 +12,7 @@ from accounts.actor import Actor, actor_for_user
 from accounts.errors import Invalid
 from accounts.inputs import as_uuid
 from accounts.levels import Sensitivity
+from accounts.prepared import prepared
 from context.answers.derivation import sources_served
 from context.candidates import Block, Candidate, Dropped, Exchange
 from context.draft import Draft, Stage
@@ -26,7 +27,6 @@ from context.stages.project import decisions_asked_for
 from jobs.timing import timed
 from knowledge.access.checks import access_project
 from knowledge.models import Project
-from knowledge.prepared import prepared
 from knowledge.retrieval.relevance import HIGH, Confidence
 from knowledge.sensitivity.masking import mask
 from memory.derived.sources import Source, audit_served, unreadable

@@ -11,8 +11,8 @@ from pydantic import Field
 from accounts.actor import Actor
 from accounts.inputs import MAX_LIST_ITEMS, Name
 from accounts.models import Role
+from accounts.prepared import prepared
 from accounts.roles import roles_named
-from knowledge.prepared import prepared
 
 RoleNames = Annotated[list[Name], Field(max_length=MAX_LIST_ITEMS)]
 

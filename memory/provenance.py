@@ -16,8 +16,8 @@ from django.db.models import QuerySet
 
 from accounts.actor import Actor
 from accounts.errors import NotFound
+from accounts.prepared import Parameter, PreparedQuery, prepared
 from knowledge.models import ProjectEntry
-from knowledge.prepared import Parameter, PreparedQuery, prepared
 from knowledge.retrieval.gate import ServedPassage
 from memory.derived.sources import Source, Verdict, among, judge, unreadable
 from memory.models import CitationNumber, EntrySource, Memory, MemorySource, SourceKind, SourceSpan, Thread

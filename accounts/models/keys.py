@@ -1,11 +1,13 @@
 from typing import Literal
 from uuid import UUID, uuid4
 
-from django.db import connection, models
+from django.db import models
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from accounts.levels import KeyScope, Sensitivity
 from accounts.models.identity import Tenant, User
+from accounts.prepared import Parameter, prepared
 
 
 class ApiKey(models.Model):
@@ -40,19 +42,9 @@ class ApiKey(models.Model):
     def with_lineage(
         cls, column: Literal["id", "digest", "previous_digest"], value: UUID | str
     ) -> "ApiKey | None":
-        """A key with those before it and their users. Every request asks, and compiling joins is slow."""
-        table, users_table = cls._meta.db_table, User._meta.db_table
-        line = (
-            f"WITH RECURSIVE line (id, parent_id, user_id) AS (SELECT id, parent_id, user_id FROM {table} "
-            f"WHERE {column} = %s UNION SELECT k.id, k.parent_id, k.user_id FROM {table} k "
-            "JOIN line ON k.id = line.parent_id) SELECT * FROM"
-        )
-        given = [cls._meta.pk.get_db_prep_value(value, connection) if column == "id" else value]
-        keys = {
-            key.id: key for key in cls.objects.raw(f"{line} {table} WHERE id IN (SELECT id FROM line)", given)
-        }
-        rows = User.objects.raw(f"{line} {users_table} WHERE id IN (SELECT user_id FROM line)", given)
-        users = {user.id: user for user in rows}
+        """A key with those before it and their users."""
+        keys = {key.id: key for key in _lineage(column).rows(value=value)}
+        users = {user.id: user for user in _users().rows({key.user_id for key in keys.values()})}
         if any(key.user_id not in users for key in keys.values()):  # Erased between the two queries.
             return None
         for key in keys.values():
@@ -76,6 +68,21 @@ class ApiKey(models.Model):
     def is_narrowed(self) -> bool:
         limits = (self.max_sensitivity, self.collection_ids, self.assistant_id, self.tokens_per_day)
         return self.read_only or self.scope < KeyScope.MANAGE or any(limit is not None for limit in limits)
+
+
+@prepared()
+def _lineage(column: str) -> models.QuerySet[ApiKey]:
+    table = ApiKey._meta.db_table
+    line = (
+        f"WITH RECURSIVE line (id, parent_id) AS (SELECT id, parent_id FROM {table} WHERE {column} = %s "
+        f"UNION SELECT k.id, k.parent_id FROM {table} k JOIN line ON k.id = line.parent_id) SELECT id FROM line"
+    )
+    return ApiKey.objects.filter(id__in=RawSQL(line, [Parameter("value")]))
+
+
+@prepared("id")
+def _users() -> models.QuerySet[User]:
+    return User.objects.all()
 
 
 class IdempotencyRecord(models.Model):

@@ -13,12 +13,12 @@ from accounts.audit import audit_change
 from accounts.errors import Conflict, Invalid, NotFound
 from accounts.inputs import Input
 from accounts.models import Assistant
+from accounts.prepared import Parameter, prepared
 from context.models import BudgetProfile, PromptTemplate
 from context.prompts.checking import check_room
 from context.prompts.names import check_editable
 from context.sections import BUILT_IN, LAYERS, Layer
 from inference.tokens import count_tokens
-from knowledge.prepared import Parameter, prepared
 
 MAX_WINDOW = 2_000_000
 DEFAULT_PROFILE = "default"

@@ -13,13 +13,13 @@ from accounts.audit import audit_change
 from accounts.errors import NotFound
 from accounts.inputs import Input, Name
 from accounts.levels import Capability
+from accounts.prepared import Parameter, prepared
 from context.models import IntentRule
 from context.prompts.names import check_editable
 from context.prompts.templates import DEFAULT_TEMPLATE, template_resolve, template_try
 from inference.embedder import Embedder, Vectors, cosines, embed_quickly
 from inference.runtime import ModelUnavailable
 from knowledge.index.analyzer import analyze
-from knowledge.prepared import Parameter, prepared
 from memory.ranking import Query
 
 GENERAL = "general"

@@ -14,11 +14,11 @@ from accounts.errors import Conflict, NotFound
 from accounts.inputs import Input
 from accounts.levels import Capability
 from accounts.models import Assistant, Tenant
+from accounts.prepared import Parameter, prepared
 from context.models import IntentRule, PromptTemplate
 from context.packing.budget import DEFAULT_PROFILE, profile_get
 from context.prompts.checking import check_room, template_check
 from context.prompts.names import check_editable
-from knowledge.prepared import Parameter, prepared
 
 DEFAULT_TEMPLATE = "default"
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from accounts.prepared import prepared
 from context.candidates import Block, Dropped
 from context.draft import Draft
 from context.passages import label, passage_block
@@ -13,7 +14,6 @@ from context.sections import INSTRUCTIONS, KNOWLEDGE, PINNED, POLICIES, Section
 from knowledge.access.scope import SearchFilters
 from knowledge.index.analyzer import analyze
 from knowledge.models import Project
-from knowledge.prepared import prepared
 from knowledge.retrieval.gate import ServedPassage, gate_neighbours
 from knowledge.retrieval.relevance import DEFAULT_FLOOR, HIGH
 from knowledge.retrieval.search import SearchRequest, SearchResponse, retrieve

@@ -15,9 +15,9 @@ from cachetools import LRUCache
 from django.db.models import QuerySet
 from numpy.typing import NDArray
 
+from accounts.prepared import Parameter, prepared
 from knowledge.index.id_sets import Ids, IdSet
 from knowledge.models import AccessSet, Document, KnowledgeBase, Rule, RuleEntry, Source
-from knowledge.prepared import Parameter, prepared
 
 # Stands for a null id. As a principal, it matches everybody.
 NONE = 0

@@ -12,8 +12,8 @@ from accounts.actor import Actor
 from accounts.errors import Conflict, Forbidden, NotFound
 from accounts.inputs import as_uuid
 from accounts.levels import Capability, KeyScope
+from accounts.prepared import Parameter, prepared
 from knowledge.models import Collection, Document, KnowledgeBase, Need, Project
-from knowledge.prepared import Parameter, prepared
 from knowledge.sensitivity.masking import mask
 
 Guarded = Collection | Document | Project

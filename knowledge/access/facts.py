@@ -17,9 +17,9 @@ from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 from numpy.typing import NDArray
 
+from accounts.prepared import Parameter, prepared
 from knowledge.index.id_sets import Ids, IdSet
 from knowledge.models import Document, KnowledgeBase
-from knowledge.prepared import Parameter, prepared
 
 MetadataTest = Callable[[dict[str, Any]], bool]
 Marks = NDArray[np.bool_]

@@ -17,13 +17,13 @@ from pydantic import Field, model_validator
 from accounts.actor import Actor
 from accounts.inputs import MAX_LIST_ITEMS, EndTime, Input, Reference, StartTime, as_uuid
 from accounts.levels import Capability
+from accounts.prepared import Parameter, prepared
 from knowledge.access.catalogue import catalogue_of
 from knowledge.access.checks import access_collection, access_project
 from knowledge.access.facts import MetadataTest, facts_of, microseconds
 from knowledge.index.id_sets import IdSet
 from knowledge.index.protocols import Scope
 from knowledge.models import AccessSet, Collection, Document, KnowledgeBase
-from knowledge.prepared import Parameter, prepared
 
 # Bounds the harm if this machine's clock and the database's disagree about a validity date.
 MAX_SCOPE_SECONDS = 300

@@ -9,13 +9,13 @@ from accounts.actor import Actor
 from accounts.audit import audit_read
 from accounts.errors import Conflict, NotFound
 from accounts.levels import Capability, Sensitivity
+from accounts.prepared import Parameter, prepared
 from knowledge.access.checks import access_document, may
 from knowledge.access.scope import collection_ids_of
 from knowledge.documents.inputs import DocumentFilters
 from knowledge.ingest.parsing.web.markdown import with_comments_blanked
 from knowledge.models import Document, Need, Pin, Version, VersionText
 from knowledge.plain_text import is_plain
-from knowledge.prepared import Parameter, prepared
 from knowledge.sensitivity.masking import apply_masks
 
 # The newest version is a draft or waits for its date, and so is for writers only.

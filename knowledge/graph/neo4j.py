@@ -6,7 +6,7 @@ checks the scope on every document that it touches.
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 from uuid import UUID
@@ -16,10 +16,20 @@ from neo4j import READ_ACCESS, Driver, GraphDatabase, Query, Record
 from neo4j.exceptions import DriverError, Neo4jError
 
 from knowledge.index.breaker import Breaker, NoAnswer
-from knowledge.index.protocols import EdgeKind, EngineUnavailable, Holding, IndexedDocument, Link, Scope
+from knowledge.index.protocols import (
+    EdgeKind,
+    EngineUnavailable,
+    Holding,
+    IndexedDocument,
+    Link,
+    Scope,
+    Walkable,
+)
 
 WRITE_SECONDS = 60
 DOCUMENTS_PER_TRANSACTION = 200
+# A walk seldom starts from a name that more documents go by, so their links are not fetched ahead.
+MOST_BEARERS_FOLLOWED = 4
 
 SCHEMA = (
     "CREATE CONSTRAINT knowgate_document IF NOT EXISTS FOR (d:Document) REQUIRE (d.tenant, d.id) IS UNIQUE",
@@ -59,20 +69,42 @@ ORDER BY source.id, target.id, name.hash
 LIMIT $limit
 """
 
-# A node's degree is stored with it, so this takes no longer for a name that everything mentions.
-MENTIONS_IN_TENANT = """
-UNWIND $names AS hash
-MATCH (name:Name {tenant: $tenant, hash: hash})
-RETURN hash, COUNT { (name)<-[:REFERS_TO]-() }
-"""
+# By whether statistics are private. A node's degree is stored with it, so the first is quick for any name.
+_MENTIONS = {
+    False: "COUNT { (name)<-[:REFERS_TO]-() }",
+    True: f"COUNT {{ MATCH (name)<-[:REFERS_TO]-(other) WHERE {_in_scope('other')} RETURN other LIMIT $cap }}",
+}
 
-MENTIONS_IN_SCOPE = f"""
-UNWIND $names AS hash
-MATCH (name:Name {{tenant: $tenant, hash: hash}})
-RETURN hash, COUNT {{
-    MATCH (name)<-[:REFERS_TO]-(source) WHERE {_in_scope("source")} RETURN source LIMIT $cap
+MENTIONS = {
+    is_private: f"UNWIND $names AS hash MATCH (name:Name {{tenant: $tenant, hash: hash}}) RETURN hash, {count}"
+    for is_private, count in _MENTIONS.items()
+}
+
+# What `NAMED` finds and the given documents, each with its links and how often their names are mentioned.
+AROUND = {
+    is_private: f"""
+CALL {{
+    UNWIND $names AS hash
+    MATCH (name:Name {{tenant: $tenant, hash: hash}})<-[:GOES_BY]-(document)
+    USING INDEX name:Name(tenant, hash)
+    WHERE {_in_scope("document")}
+    WITH hash, collect(document) AS bearers
+    UNWIND bearers AS source
+    RETURN hash, source, size(bearers) <= {MOST_BEARERS_FOLLOWED} AS is_followed
+  UNION ALL
+    UNWIND $documents AS id
+    MATCH (source:Document {{tenant: $tenant, id: id}})
+    WHERE {_in_scope("source")}
+    RETURN null AS hash, source, true AS is_followed
 }}
+RETURN hash, source.id, CASE WHEN is_followed THEN COLLECT {{
+    MATCH (source)-[edge:REFERS_TO]->(name)<-[:GOES_BY]-(target)
+    WHERE {_in_scope("target")}
+    RETURN [target.id, name.hash, edge.kind, {count}]
+}} END
 """
+    for is_private, count in _MENTIONS.items()
+}
 
 REMOVE_DOCUMENTS = """
 UNWIND $documents AS id
@@ -132,9 +164,24 @@ class Neo4jGraph:
         return _links(self._read(LINKS_TO, scope, documents=sorted(set(documents)), limit=limit))
 
     def mention_counts(self, scope: Scope, names: Collection[int], cap: int) -> dict[int, int]:
-        query = MENTIONS_IN_SCOPE if scope.private_statistics else MENTIONS_IN_TENANT
+        query = MENTIONS[scope.private_statistics]
         rows = self._read(query, scope, names=list(set(names)), cap=cap) if names else []
         return dict.fromkeys(names, 0) | {name: min(count, cap) for name, count in rows}
+
+    def fetched_ahead(
+        self, scope: Scope, names: Collection[int], documents: Collection[int], cap: int
+    ) -> Walkable:
+        query = AROUND[scope.private_statistics]
+        ahead = _Ahead(self)
+        for name, source, links in self._read(
+            query, scope, names=list(names), documents=list(documents), cap=cap
+        ):
+            if name is not None:
+                ahead.bearers.setdefault(name, []).append(source)
+            if links is not None:
+                ahead.links[source] = _links([(source, *link[:3]) for link in links])
+                ahead.mentions.update((link[1], min(link[3], cap)) for link in links)
+        return ahead
 
     def replace(self, tenant: UUID, documents: Sequence[IndexedDocument]) -> None:
         if not documents:
@@ -188,6 +235,27 @@ class Neo4jGraph:
             return list(session.run(Query(query, timeout=self.options.timeout), parameters))
 
 
+@dataclass
+class _Ahead:
+    """Answers one walk from what a single query has brought, and asks the server only for the rest."""
+
+    graph: Neo4jGraph
+    bearers: dict[int, list[int]] = field(default_factory=dict)
+    links: dict[int, list[Link]] = field(default_factory=dict)
+    mentions: dict[int, int] = field(default_factory=dict)
+
+    def named(self, scope: Scope, names: Collection[int]) -> dict[int, list[int]]:
+        return {name: sorted(documents) for name, documents in self.bearers.items() if name in names}
+
+    def links_from(self, scope: Scope, documents: Collection[int]) -> list[Link]:
+        known = [link for document in documents for link in self.links.get(document, ())]
+        return sorted(known + self.graph.links_from(scope, set(documents) - self.links.keys()))
+
+    def mention_counts(self, scope: Scope, names: Collection[int], cap: int) -> dict[int, int]:
+        known = {name: self.mentions[name] for name in names if name in self.mentions}
+        return known | self.graph.mention_counts(scope, set(names) - known.keys(), cap)
+
+
 def _driver(url: str, timeout: float) -> Driver:
     parts = urlsplit(url)
     return GraphDatabase.driver(
@@ -226,5 +294,5 @@ def _row(document: IndexedDocument) -> dict[str, Any]:
     }
 
 
-def _links(rows: Sequence[Record]) -> list[Link]:
+def _links(rows: Sequence[Sequence[Any]]) -> list[Link]:
     return sorted(Link(source, target, name, EdgeKind(kind)) for source, target, name, kind in rows)

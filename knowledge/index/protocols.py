@@ -7,7 +7,7 @@ cannot be reached raises `EngineUnavailable`, from any method.
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 from uuid import UUID
 
 import numpy as np
@@ -142,15 +142,40 @@ class VectorIndex(Engine, Protocol):
         """The best passages in scope, each scored by the cosine of its closest window in that space."""
 
 
-class GraphStore(Engine, Protocol):
+class Walkable(Protocol):
     def named(self, scope: Scope, names: Collection[int]) -> dict[int, list[int]]:
         """For each name, the documents in scope that go by it, in id order. Unknown names are left out."""
 
     def links_from(self, scope: Scope, documents: Collection[int]) -> list[Link]:
         """Links that leave these documents for others, with both ends in scope."""
 
+    def mention_counts(self, scope: Scope, names: Collection[int], cap: int) -> dict[int, int]:
+        """How many of the tenant's documents refer to each name, counting no further than `cap`."""
+
+
+class GraphStore(Engine, Walkable, Protocol):
     def links_to(self, scope: Scope, documents: Collection[int], limit: int) -> list[Link]:
         """Up to `limit` links that reach these documents from others, with both ends in scope."""
 
-    def mention_counts(self, scope: Scope, names: Collection[int], cap: int) -> dict[int, int]:
-        """How many of the tenant's documents refer to each name, counting no further than `cap`."""
+
+@runtime_checkable
+class FetchesAhead(Protocol):
+    """A graph on a server, where each question is a round trip."""
+
+    def fetched_ahead(
+        self, scope: Scope, names: Collection[int], documents: Collection[int], cap: int
+    ) -> Walkable:
+        """For one walk in this scope, which starts from these names and documents."""
+
+
+@runtime_checkable
+class SearchesBoth(Protocol):
+    """A keyword and vector index on a server."""
+
+    def follow(self, tenant: UUID, revision: int) -> None:
+        """It may keep a tenant's term counts for as long as it is told the same revision."""
+
+    def match_and_nearest(
+        self, scope: Scope, terms: Mapping[str, float], vector: Vectors, vector_space: str, limit: int
+    ) -> tuple[list[Hit], list[Hit]]:
+        """What `match` and `nearest` give, in one round trip."""

@@ -8,11 +8,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from accounts.prepared import prepared
 from knowledge.index.protocols import Hit, Holding, IndexedDocument, IndexedPassage, Scope, Vectors
 from knowledge.index.vector_memory import VectorMemory
 from knowledge.models import Document, KnowledgeBase, PassageVector
 from knowledge.models.content import unpack_vectors
-from knowledge.prepared import prepared
 
 CATCH_UP_DOCUMENTS = 5000
 

@@ -8,8 +8,8 @@ from django.db import models
 
 from accounts.levels import Sensitivity
 from accounts.models import Role, Tenant, User
+from accounts.prepared import prepared
 from knowledge.models.visibility import CollectionQuerySet, DocumentQuerySet, Need
-from knowledge.prepared import prepared
 from knowledge.sensitivity.masking import mask, mask_json
 
 # Raised by each release that puts other things into terms or vectors. Tenants then get those in the background.

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
+from accounts.prepared import Parameter, prepared
 from inference.calibration import Floats, unit
 from knowledge.index.analyzer import analyze
 from knowledge.index.prose import prose
 from knowledge.models import PassageVector
 from knowledge.models.content import unpack_vectors
-from knowledge.prepared import Parameter, prepared
 from knowledge.retrieval.fusion import Candidate
 from knowledge.retrieval.gate import ServedPassage
 from knowledge.retrieval.terms import QueryTerms, bm25, spelled_out

@@ -11,10 +11,10 @@ from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
 from accounts.levels import Capability, Label, Sensitivity, label_of
+from accounts.prepared import Parameter, prepared
 from knowledge.applicability import Applicability
 from knowledge.documents.outputs import document_url, passage_url
 from knowledge.models import Document, Passage, Pin, Version
-from knowledge.prepared import Parameter, prepared
 from knowledge.sensitivity.masking import apply_masks
 
 

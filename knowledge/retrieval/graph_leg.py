@@ -1,12 +1,15 @@
 """The graph leg: the documents that the query names, and those that they and the best hits refer to."""
 
 import math
+import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from knowledge.graph.names import MAX_NAME_WORDS, NAME_WORD, name_key
 from knowledge.index.analyzer import analyze, fold
-from knowledge.index.protocols import EdgeKind, GraphStore, Scope
+from knowledge.index.protocols import EdgeKind, FetchesAhead, GraphStore, Scope
 from knowledge.retrieval.terms import QueryTerms
 
 MAX_QUERY_WORDS = 64
@@ -31,11 +34,29 @@ class GraphHit:
     reached_from: int | None = None
 
 
-def walk_graph(graph: GraphStore, scope: Scope, named: dict[int, float], best: int | None) -> list[GraphHit]:
-    """`best` is the document that the other legs put first."""
+@cache
+def _fetching(store: object) -> FetchesAhead | None:
+    return store if isinstance(store, FetchesAhead) else None
+
+
+def walk_graph(
+    store: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Sequence[int]
+) -> list[GraphHit]:
+    """`best` is the document that the other legs put first, if they found any."""
+    matches = list(NAME_WORD.finditer(query))[:MAX_QUERY_WORDS]
+    words = [fold(match[0]) for match in matches]
+    spans = {
+        name_key(scope.tenant, words[start:end]): (start, end)
+        for start in range(len(words))
+        for end in range(start + 1, min(start + MAX_NAME_WORDS, len(words)) + 1)
+    }
+    graph = (
+        fetching.fetched_ahead(scope, spans, best, MENTION_CAP) if (fetching := _fetching(store)) else store
+    )
+    named = _named_documents(graph.named(scope, spans), spans, matches, terms)
     seeds = dict(named)
-    if best is not None:
-        seeds.setdefault(best, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
+    for document in best:
+        seeds.setdefault(document, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
     links = graph.links_from(scope, seeds)
     mentions = graph.mention_counts(scope, {link.name for link in links}, MENTION_CAP)
     bearers = Counter((link.source, link.name) for link in links)
@@ -56,23 +77,19 @@ def walk_graph(graph: GraphStore, scope: Scope, named: dict[int, float], best: i
     return sorted(hits.values(), key=lambda hit: (-hit.strength, hit.document))
 
 
-def named_documents(graph: GraphStore, scope: Scope, query: str, terms: QueryTerms) -> dict[int, float]:
-    """With how much of the query names each."""
-    matches = list(NAME_WORD.finditer(query))[:MAX_QUERY_WORDS]
-    words = [fold(match[0]) for match in matches]
-    spans = {
-        name_key(scope.tenant, words[start:end]): (start, end)
-        for start in range(len(words))
-        for end in range(start + 1, min(start + MAX_NAME_WORDS, len(words)) + 1)
-    }
-    bearers = graph.named(scope, spans)
+def _named_documents(
+    bearers: dict[int, list[int]],
+    spans: dict[int, tuple[int, int]],
+    matches: list[re.Match[str]],
+    terms: QueryTerms,
+) -> dict[int, float]:
     named: dict[int, float] = defaultdict(float)
     taken: set[int] = set()
     for name in sorted(bearers, key=lambda name: (spans[name][0] - spans[name][1], spans[name])):
         start, end = spans[name]
         if taken.isdisjoint(range(start, end)):
             taken.update(range(start, end))
-            share = terms.share(analyze(query[matches[start].start() : matches[end - 1].end()]))
+            share = terms.share(analyze(matches[0].string[matches[start].start() : matches[end - 1].end()]))
             for document in bearers[name]:
                 named[document] = max(named[document], min(1.0, share / FULL_NAME_SHARE) / len(bearers[name]))
     return dict(sorted(named.items(), key=lambda item: -item[1])[:MAX_SEEDS])

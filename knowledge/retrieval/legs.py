@@ -4,10 +4,9 @@ import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from django.conf import settings
 
 from inference.calibration import Calibration, Floats, calibration_of, unit
 from inference.embedder import Vectors, quantize
@@ -17,10 +16,10 @@ from knowledge.embedding import embedder_of, sendable
 from knowledge.index.analyzer import analyze, simplified
 from knowledge.index.damage import require_index
 from knowledge.index.engines import graph_store, keyword_index, vector_index
-from knowledge.index.protocols import EngineUnavailable, Hit, IndexDamaged, Scope
+from knowledge.index.protocols import EngineUnavailable, Hit, IndexDamaged, Scope, SearchesBoth
 from knowledge.models import KnowledgeBase
 from knowledge.retrieval.fusion import Candidate, Leg, best_of, fuse
-from knowledge.retrieval.graph_leg import GraphHit, named_documents, walk_graph
+from knowledge.retrieval.graph_leg import GraphHit, walk_graph
 from knowledge.retrieval.meanwhile import meanwhile
 from knowledge.retrieval.spelling import corrected, corrections
 from knowledge.retrieval.terms import query_terms, quoted_phrases
@@ -31,8 +30,13 @@ logger = logging.getLogger(__name__)
 LEG_DEPTH = 50
 # The indexes hold no positions. A quoted phrase is looked for in this many of the passages that have its words.
 PHRASE_DEPTH = 200
-# With fewer in scope, an embedded engine has answered before a second thread is awake.
+# With fewer in scope, the engines have answered before a second thread is awake.
 PASSAGES_FOR_TWO_THREADS = 5000
+
+
+@cache
+def _searching_both(index: object) -> SearchesBoth | None:
+    return index if isinstance(index, SearchesBoth) else None
 
 
 class Legs:
@@ -51,6 +55,9 @@ class Legs:
         self.is_damaged, self._passages = False, 0
         self.corrections: dict[str, str] = {}
         self.terms = query_terms(wordings, base.synonyms)
+        if server := _searching_both(keyword_index()):
+            server.follow(base.tenant_id, base.index_revision)
+        self._server = server
         # The other legs use the statistics too, and can do without.
         with self.may_be_down("bm25") if "bm25" in chosen else suppress(EngineUnavailable):
             self._weigh_and_correct(scope.cut_from or scope)
@@ -74,12 +81,12 @@ class Legs:
         return sorted(parts)
 
     @contextmanager
-    def may_be_down(self, part: str) -> Iterator[None]:
+    def may_be_down(self, *parts: str) -> Iterator[None]:
         try:
             yield
         except (EngineUnavailable, ModelUnavailable) as error:
-            logger.warning("Searching without %s: %s", part, error)
-            self._down.append(part)
+            logger.warning("Searching without %s: %s", " and ".join(parts), error)
+            self._down += parts
             self.is_damaged |= isinstance(error, IndexDamaged)
 
     def _is_up(self, leg: Leg) -> bool:
@@ -125,12 +132,7 @@ class Legs:
     def propose(self, scope: Scope, wanted: int) -> tuple[list[Candidate], list[GraphHit]]:
         """Best first, as far as the engines' own scores tell."""
         depth = max(LEG_DEPTH, wanted)
-        matching = meanwhile(
-            partial(self._keyword_hits, scope, depth),
-            is_worth_it=bool(settings.ELASTICSEARCH) or self._passages >= PASSAGES_FOR_TWO_THREADS,
-        )
-        naming = meanwhile(partial(self._named, scope), is_worth_it=bool(settings.NEO4J))
-        dense, named, keyword = self._dense_hits(scope, depth), naming(), matching()
+        keyword, dense = self._keyword_and_dense_hits(scope, depth)
         # What a leg did not find is at most as good as its last hit.
         least_close, least_keyword = (
             hits[-1].score if len(hits) == depth else 0 for hits in (dense, keyword)
@@ -148,7 +150,7 @@ class Legs:
                 else:
                     candidate.keyword, candidate.coverage = score, min(score, 1)
         candidates = list(found.values())
-        graph = self._graph_hits(scope, named, best_of(candidates))
+        graph = self._graph_hits(scope, best_of(candidates))
         reached = {hit.document for hit in graph} - {candidate.document for candidate in candidates}
         unread = (Candidate(document, None, least_close, least_keyword) for document in reached)
         return fuse([*candidates, *unread], graph), graph
@@ -169,26 +171,41 @@ class Legs:
         return []
 
     def _dense_hits(self, scope: Scope, depth: int) -> list[Hit]:
-        """Scored by closeness."""
-        if self._is_up("dense") and self.calibration and self.aim is not None:
+        if self._is_up("dense") and self.aim is not None:
             with self.may_be_down("dense"), timed("search", "dense"):
                 hits = vector_index().nearest(scope, quantize(self.aim), self.base.vector_space, depth)
                 if not hits:
                     require_index(vector_index(), scope.tenant)
-                length, closeness = float(np.linalg.norm(self.aim)), self.calibration.closeness
-                return [
-                    Hit(passage, document, closeness(cosine * length)) for passage, document, cosine in hits
-                ]
+                return self._by_closeness(hits)
         return []
 
-    def _named(self, scope: Scope) -> dict[int, float]:
-        if self._is_up("graph"):
-            with self.may_be_down("graph"), timed("search", "names"):
-                return named_documents(graph_store(), scope, self.text, self.terms)
-        return {}
+    def _by_closeness(self, hits: list[Hit]) -> list[Hit]:
+        assert self.calibration and self.aim is not None
+        length, closeness = float(np.linalg.norm(self.aim)), self.calibration.closeness
+        return [Hit(passage, document, closeness(cosine * length)) for passage, document, cosine in hits]
 
-    def _graph_hits(self, scope: Scope, named: dict[int, float], best: Candidate | None) -> list[GraphHit]:
+    def _keyword_and_dense_hits(self, scope: Scope, depth: int) -> tuple[list[Hit], list[Hit]]:
+        if not (self._server and self._is_up("bm25") and self._is_up("dense") and self.aim is not None):
+            is_large = self._passages >= PASSAGES_FOR_TWO_THREADS
+            matching = meanwhile(partial(self._keyword_hits, scope, depth), is_worth_it=is_large)
+            dense, keyword = self._dense_hits(scope, depth), matching()
+            if self._server and not keyword and self._is_up("bm25"):  # Its counts may be from before a loss.
+                with self.may_be_down("bm25"):
+                    require_index(keyword_index(), scope.tenant)
+            return keyword, dense
+        with self.may_be_down("bm25", "dense"), timed("search", "bm25_and_dense"):
+            keyword, dense = self._server.match_and_nearest(
+                scope, self.terms.weights, quantize(self.aim), self.base.vector_space, depth
+            )
+            if not keyword and not dense:
+                require_index(keyword_index(), scope.tenant)
+            return keyword, self._by_closeness(dense)
+        return [], []
+
+    def _graph_hits(self, scope: Scope, best: Candidate | None) -> list[GraphHit]:
         if self._is_up("graph"):
             with self.may_be_down("graph"), timed("search", "graph"):
-                return walk_graph(graph_store(), scope, named, best.document if best else None)
+                return walk_graph(
+                    graph_store(), scope, self.text, self.terms, [best.document] if best else []
+                )
         return []

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 @cache
 def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(2 * settings.SEARCHES_AT_ONCE, "leg")
+    return ThreadPoolExecutor(settings.SEARCHES_AT_ONCE, "leg")
 
 
 def meanwhile(work: Callable[[], Result], *, is_worth_it: bool) -> Callable[[], Result]:

@@ -11,8 +11,8 @@ from django.db.models import Max, Q, QuerySet
 from accounts.actor import Actor
 from accounts.audit import audit_read
 from accounts.levels import Sensitivity
+from accounts.prepared import PreparedQuery, prepared
 from knowledge.models import Document, Project, ProjectEntry, Version
-from knowledge.prepared import PreparedQuery, prepared
 from knowledge.retrieval.gate import ServedPassage, versions_served
 from memory.models import ForgottenMemory, Memory, SourceKind
 

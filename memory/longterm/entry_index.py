@@ -12,8 +12,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from accounts.actor import Actor
+from accounts.prepared import Parameter, prepared
 from knowledge.models import KnowledgeBase, Project, ProjectEntry
-from knowledge.prepared import Parameter, prepared
 from knowledge.projects import request_entry_indexing
 from knowledge.retrieval.search import tenant_embedder
 from memory.derived.sources import Source, highest_label

@@ -14,8 +14,8 @@ from django.db.models import Q, QuerySet
 from numpy.typing import NDArray
 
 from accounts.actor import Actor
+from accounts.prepared import prepared
 from jobs.queue import enqueue
-from knowledge.prepared import prepared
 from memory.derived.sources import Source
 from memory.models import Memory
 from memory.provenance import hidden_memory_sources, readable_memories

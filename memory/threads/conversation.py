@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from django.db.models import QuerySet
 
 from accounts.actor import Actor
-from knowledge.prepared import Parameter, PreparedQuery, prepared
+from accounts.prepared import Parameter, PreparedQuery, prepared
 from memory.models import Message, Thread
 from memory.provenance import Placed, Provenance
 from memory.ranking import Corpus, Query, Scores, best_first, hashed_terms, matrix, with_neighbours

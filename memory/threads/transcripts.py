@@ -17,12 +17,12 @@ from accounts.errors import Conflict, Forbidden, NotFound
 from accounts.idempotency import record_created
 from accounts.inputs import Input, Name, Reference, as_uuid
 from accounts.levels import Capability
+from accounts.prepared import prepared
 from inference.sentences import split_sentences
 from inference.tokens import ELLIPSIS, count_tokens
 from jobs.models import Job
 from jobs.queue import enqueue
 from knowledge.access.checks import access_project
-from knowledge.prepared import prepared
 from knowledge.sensitivity.masking import mask
 from memory.derived.sources import Source, audit_served, from_json
 from memory.models import Message, SourceKind, Summary, Thread

@@ -8,7 +8,7 @@ import pytest
 
 from knowledge.index.engines import keyword_index
 from knowledge.index.protocols import EngineUnavailable
-from tests.engines.building import OPEN, direction, document, passage, passages_of, scope_of
+from tests.engines.building import HIDDEN, OPEN, SPACE, direction, document, passage, passages_of, scope_of
 from tests.engines.conftest import ELASTICSEARCH
 from tests.engines.installation import eventually
 
@@ -172,3 +172,19 @@ def test_a_user_and_password_in_the_url(index, variant, tenant):
     with_password = variant(api_key="", urls=[server.url.replace("//", f"//admin:{server.password}@")])
 
     assert leave_passages(with_password, tenant) == [1]
+
+
+def test_both_legs_in_one_round_trip_and_counts_kept_until_the_revision_changes(index, tenant):
+    scope, east = scope_of(tenant, OPEN, private=True), direction(100)
+    assert index.match_and_nearest(scope, {"leave": 1.0}, east, SPACE, 5) == ([], [])
+    index.replace(tenant, [document(1, passage(1, "leave", [east]), passage(2, "leave pay"))])
+    index.follow(tenant, 1)
+
+    both = index.match_and_nearest(scope, {"leave": 1.0}, east, SPACE, 5)
+    assert both == (index.match(scope, {"leave": 1.0}, 5), index.nearest(scope, east, SPACE, 5))
+    assert index.term_counts(scope, ["leave", "tax"]) == (2, {"leave": 2, "tax": 0})
+
+    index.replace(tenant, [document(2, passage(3, "tax")), document(3, passage(4, "tax"), access_set=HIDDEN)])
+    assert index.term_counts(scope, ["tax"]) == (2, {"tax": 0})
+    index.follow(tenant, 2)
+    assert index.term_counts(scope, ["tax"]) == (3, {"tax": 1})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from knowledge.index.protocols import EdgeKind, Link
+from knowledge.index.protocols import EdgeKind, FetchesAhead, Link
 from tests.engines.building import HIDDEN, OPEN, document, scope_of
 
 # Names are signed 64-bit hashes, so the extremes must survive.
@@ -106,3 +106,32 @@ def test_nothing_asked_is_nothing_found(graph, tenant, company):
 
     assert graph.named(scope, []) == graph.mention_counts(scope, [], 10) == {}
     assert graph.links_from(scope, []) == graph.links_to(scope, [], 10) == []
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_what_is_fetched_ahead_is_what_single_questions_give(graph, tenant, private):
+    if not isinstance(graph, FetchesAhead):
+        pytest.skip("It makes no round trips.")
+    rare, common, other = 501, 502, 503
+    named = {rare: NAME, common: MENTION}
+    graph.replace(
+        tenant,
+        [
+            document(1, edges=named),
+            document(2, edges=named, access_set=HIDDEN),
+            document(3, edges={other: NAME, rare: LINK}),
+            *(document(n, edges={common: NAME, other: MENTION}) for n in range(4, 10)),
+        ],
+    )
+    scope = scope_of(tenant, OPEN, private=private)
+
+    answers = [
+        (
+            each.named(scope, [rare, common]),
+            each.links_from(scope, [1, 2, 3, 4]),
+            each.mention_counts(scope, [rare, common, other], 5),
+        )
+        for each in (graph, graph.fetched_ahead(scope, [rare, common], [2, 3], 5))
+    ]
+
+    assert answers[0] == answers[1] and len(answers[0][1]) == 8

@@ -12,53 +12,87 @@ from elasticsearch import NotFoundError
 
 from knowledge.index.analyzer import idf
 from knowledge.index.elasticsearch.errors import translating_errors
+from knowledge.index.elasticsearch.kept_counts import KeptCounts
 from knowledge.index.elasticsearch.layout import Json, in_scope, stored_term, vector_field
 from knowledge.index.elasticsearch.store import ElasticsearchStore
-from knowledge.index.protocols import Hit, Scope, Vectors
+from knowledge.index.protocols import EngineUnavailable, Hit, Scope, Vectors
 
 # The server allows at least 1,024 clauses in a query, and the scope takes some.
 MAX_QUERY_TERMS = 900
 MIN_CANDIDATES, MAX_CANDIDATES = 400, 10_000
 IDS_ONLY = {"stored_fields": "_none_", "docvalue_fields": ["passage", "document"], "track_total_hits": False}
+_FOUND = "hits.hits._score,hits.hits.fields"
 
 
 class ElasticsearchIndex(ElasticsearchStore):
-    """Both a `KeywordIndex` and a `VectorIndex`."""
+    """A `KeywordIndex` and a `VectorIndex`, which `SearchesBoth`."""
 
     def match(self, scope: Scope, terms: Mapping[str, float], limit: int) -> list[Hit]:
-        if scope.is_empty or not terms:
-            return []
-        total, holding = self._index_statistics(scope.tenant, terms)
-        known = heapq.nlargest(MAX_QUERY_TERMS, filter(holding.get, terms), key=terms.__getitem__)
-        # Each boost cancels the index's own IDF.
-        if not (weights := {term: terms[term] / idf(total, holding[term]) for term in known}):
-            return []
-        clauses = [
-            {"term": {"terms": {"value": stored_term(term), "boost": w}}} for term, w in weights.items()
-        ]
-        query = {"bool": {"should": clauses, "minimum_should_match": 1, "filter": in_scope(scope)}}
-        # Shards score by their own statistics unless they are asked to pool them.
-        pooled = {"search_type": "dfs_query_then_fetch"} if self.options.shards > 1 else {}
-        return hits_in(self._search(scope.tenant, query=query, size=limit, **IDS_ONLY, **pooled))
-
-    def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
-        if scope.private_statistics:
-            return self._count_in_scope(scope, terms)
-        return self._index_statistics(scope.tenant, terms)
+        request = self._matching(scope, terms, limit)
+        return hits_in(self._search(scope.tenant, **request, **self._pooled)) if request else []
 
     def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
-        if scope.is_empty or not vector.any():
-            return []
-        knn = {
-            "field": f"windows.{vector_field(vector_space)}",
-            "query_vector": vector.tobytes().hex(),
-            "k": limit,
-            "num_candidates": min(max(4 * limit, MIN_CANDIDATES), MAX_CANDIDATES),
-            # Here the scope applies during the search. Around it, hidden passages would take the places.
-            "filter": in_scope(scope),
-        }
-        hits = hits_in(self._search(scope.tenant, knn=knn, size=limit, **IDS_ONLY))
-        return [hit._replace(score=2 * hit.score - 1) for hit in hits]
+        request = _nearing(scope, vector, vector_space, limit)
+        return _by_cosine(self._search(scope.tenant, **request)) if request else []
+
+    def match_and_nearest(
+        self, scope: Scope, terms: Mapping[str, float], vector: Vectors, vector_space: str, limit: int
+    ) -> tuple[list[Hit], list[Hit]]:
+        matching, nearing = self._matching(scope, terms, limit), _nearing(scope, vector, vector_space, limit)
+        if not matching or not nearing:
+            return self.match(scope, terms, limit), self.nearest(scope, vector, vector_space, limit)
+        target = {"ignore_unavailable": True, "allow_partial_search_results": False}
+        with self._breaker.guard(), translating_errors():
+            responses = self._reader.msearch(
+                index=self._live(scope.tenant),
+                searches=[target | self._pooled, matching, target, nearing],
+                filter_path=",".join(f"responses.{part}" for part in ("status", *_FOUND.split(","))),
+            )["responses"]
+        if refused := [response["status"] for response in responses if response["status"] >= 400]:
+            raise EngineUnavailable(f"Elasticsearch answered with status {refused[0]}.")
+        return hits_in(responses[0]), _by_cosine(responses[1])
+
+    @property
+    def _pooled(self) -> Json:
+        """Shards score by their own statistics unless they are asked to pool them."""
+        return {"search_type": "dfs_query_then_fetch"} if self.options.shards > 1 else {}
+
+    def _matching(self, scope: Scope, terms: Mapping[str, float], limit: int) -> Json | None:
+        if scope.is_empty or not terms:
+            return None
+        total, holding = self._counted(scope.tenant, None, terms)
+        known = heapq.nlargest(MAX_QUERY_TERMS, filter(holding.get, terms), key=terms.__getitem__)
+        # Each boost cancels the index's own IDF.
+        clauses = [
+            {
+                "term": {
+                    "terms": {"value": stored_term(term), "boost": terms[term] / idf(total, holding[term])}
+                }
+            }
+            for term in known
+        ]
+        query = {"bool": {"should": clauses, "minimum_should_match": 1, "filter": in_scope(scope)}}
+        return {"query": query, "size": limit, **IDS_ONLY} if clauses else None
+
+    def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
+        total, holding = self._counted(scope.tenant, None, terms)
+        if not scope.private_statistics or self._counted(scope.tenant, scope, ())[0] == total:
+            return total, holding
+        size, in_it = self._counted(scope.tenant, scope, [term for term in terms if holding[term]])
+        return size, holding | in_it
+
+    def follow(self, tenant: UUID, revision: int) -> None:
+        self._counts.follow(tenant, revision)
+
+    @cached_property
+    def _counts(self) -> KeptCounts:
+        return KeptCounts()
+
+    def _counted(
+        self, tenant: UUID, scope: Scope | None, terms: Collection[str]
+    ) -> tuple[int, dict[str, int]]:
+        count = partial(self._count_in_scope, scope) if scope else partial(self._index_statistics, tenant)
+        return self._counts.of(tenant, scope, terms, count)
 
     def is_empty(self, tenant: UUID) -> bool:
         return not self._search(tenant, size=0, track_total_hits=1)["hits"]["total"]["value"]
@@ -70,7 +104,7 @@ class ElasticsearchIndex(ElasticsearchStore):
                 # A tenant has no index before its first document.
                 ignore_unavailable=True,
                 allow_partial_search_results=False,
-                filter_path="hits.hits._score,hits.hits.fields,hits.total,aggregations",
+                filter_path=f"{_FOUND},hits.total,aggregations",
                 **request,
             ).body
 
@@ -122,6 +156,24 @@ class ElasticsearchIndex(ElasticsearchStore):
                 buckets = response["aggregations"]["terms"]["buckets"]
                 counts.update(zip(batch, (bucket["doc_count"] for bucket in buckets), strict=True))
         return total, counts
+
+
+def _nearing(scope: Scope, vector: Vectors, vector_space: str, limit: int) -> Json | None:
+    if scope.is_empty or not vector.any():
+        return None
+    knn = {
+        "field": f"windows.{vector_field(vector_space)}",
+        "query_vector": vector.tobytes().hex(),
+        "k": limit,
+        "num_candidates": min(max(4 * limit, MIN_CANDIDATES), MAX_CANDIDATES),
+        # Here the scope applies during the search. Around it, hidden passages would take the places.
+        "filter": in_scope(scope),
+    }
+    return {"knn": knn, "size": limit, **IDS_ONLY}
+
+
+def _by_cosine(response: Json) -> list[Hit]:
+    return [Hit(passage, document, 2 * score - 1) for passage, document, score in hits_in(response)]
 
 
 def hits_in(response: Json) -> list[Hit]:
