@@ -73,7 +73,7 @@ class Habits:
 
 
 @lru_cache(maxsize=1024)
-def _habits(url: str, name: str) -> Habits:
+def _habits(*endpoint: str) -> Habits:
     return Habits()
 
 
@@ -101,7 +101,8 @@ class ChatModel:
 
     @property
     def habits(self) -> Habits:
-        return _habits(self.url, self.name)
+        # Two tenants may name one endpoint with different options, and must not teach each other.
+        return _habits(self.url, self.name, self.key, repr(self.headers), repr(self.extra_body))
 
     @property
     def usable_window(self) -> int:
@@ -201,17 +202,22 @@ class ChatModel:
 
     def _create(self, request: Request) -> Any:
         """A change that the endpoint asks for is kept for later calls once it has worked."""
-        from openai import APIStatusError
+        from openai import APIStatusError, omit
 
         possible = [mend for mend in MENDS if mend is not RENAMED_CAP or self.token_field == "auto"]
         chosen = self.habits.mends
         extra = {name: value for name, value in self.extra_body.items() if name not in OWN_FIELDS}
+        # A gateway that takes its key in another header may refuse a made-up one in this.
+        has_key = self.key or "authorization" in map(str.lower, self.headers)
+        headers = {} if has_key else {"Authorization": omit}
         while True:
             mended = request
             for mend in filter(chosen.__contains__, possible):
                 mended = mend.apply(mended)
             try:
-                response = _client(self).chat.completions.create(**mended, extra_body=extra)
+                response = _client(self).chat.completions.create(
+                    **mended, extra_body=extra, extra_headers=headers
+                )
             except APIStatusError as error:
                 refusal = str(error.body) if error.status_code in (400, 422, 500) else ""
                 untried = (mend for mend in possible if mend not in chosen)

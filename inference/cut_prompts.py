@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from inference.thinking import without_thinking
 from inference.tokens import count_tokens
 
-_HAN_AND_KANA = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")
+# A run of one character may be a single token.
+_HAN_AND_KANA = re.compile(r"([\u3040-\u30ff\u3400-\u9fff])\1*")
 _LEAST_PER_CHARACTER = 0.4
 # No window is smaller. A lower figure is made up, or leaves out what the server had cached.
 _SMALLEST_WINDOW = 256
@@ -17,7 +19,8 @@ def was_cut(messages: Sequence[Mapping[str, Any]], reported: int) -> bool:
     """The server's tokenizer is not known, so this goes by what any would need: a token for each word."""
     if reported < _SMALLEST_WINDOW:
         return False
-    text = "\n".join(message.get("content") or "" for message in messages)
+    # Chat templates leave out earlier thinking.
+    text = "\n".join(without_thinking(message.get("content") or "") for message in messages)
     spaced, characters = _HAN_AND_KANA.subn(" ", text)
     if (
         reported

@@ -16,6 +16,8 @@ from inference.windows import HEADER_SHARE, clipped, cut_windows, estimated_toke
 PREFIX = "remote:"
 # Of the window. The server's tokenizer is not known, and some servers silently drop what does not fit.
 _FILLED = 0.9
+# Even a server without a GPU does these in the time that a search waits.
+_QUICK_BATCH = 8
 _PROBE = "probe"
 _TOO_SHORT_TO_SPLIT = 40
 
@@ -63,7 +65,8 @@ class RemoteEmbedder:
 
     def _batched(self, texts: Sequence[str], *, is_search: bool) -> Vectors:
         # OpenAI refuses an empty text.
-        texts, size, parts = [text.strip() or "." for text in texts], self.endpoint.batch, []
+        texts, parts = [text.strip() or "." for text in texts], []
+        size = min(self.endpoint.batch, _QUICK_BATCH) if is_search else self.endpoint.batch
         for start in range(0, len(texts), size):
             batch = texts[start : start + size]
             try:

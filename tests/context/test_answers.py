@@ -204,4 +204,4 @@ def test_nothing_above_the_ceiling_reaches_the_model(world, handbook, leave, llm
     admin.post("/answer", query=QUESTION, thread=thread, max_tokens=400)
     assert "25 days" in llm.received and "[BANK_CARD]" in llm.received
     assert "Canary" not in llm.received and "4111" not in llm.received
-    assert "for-another-endpoint" not in llm.headers[0]["Authorization"]
+    assert "for-another-endpoint" not in str(llm.headers[0])

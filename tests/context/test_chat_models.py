@@ -93,7 +93,7 @@ def test_an_operator_sets_fields_and_headers(llm, settings):
     [request] = llm.requests
     assert (request["chat_template_kwargs"], request["messages"]) == ({"enable_thinking": False}, ASKED)
     assert (request["max_completion_tokens"], llm.headers[0]["api-key"]) == (1030, "hush")
-    assert "hush" not in repr(chat_model())
+    assert "hush" not in repr(chat_model()) and "Authorization" not in llm.headers[0]
 
 
 @given(st.integers(1, 20))
@@ -245,7 +245,9 @@ def test_a_cut_prompt_is_noticed(llm, model, keeps, sentences):
     assert model.usable_window == 2048 * keeps
 
 
-def test_a_thriftier_tokenizer_is_no_cut():
+def test_a_thriftier_tokenizer_or_template_is_no_cut():
+    assert not was_cut([{"role": "user", "content": "哈" * 4000}], 600)
+    assert not was_cut([{"role": "assistant", "content": f"<think>{THOUGHT * 500}</think>Yes."}], 600)
     for text, tokens in (
         ("员工每年享有二十五天带薪年假。" * 300, 2400),
         ("कर्मचारियों को छुट्टी मिलती है। " * 300, 2048),

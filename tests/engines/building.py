@@ -19,6 +19,10 @@ def passage(id, text="filler", windows=None):
     return IndexedPassage(id, text.split(), np.stack(windows or [direction(0, 0, 0, 100)]))
 
 
+def without_vectors(id, text="filler"):
+    return IndexedPassage(id, text.split(), np.empty((0, 0), np.int8))
+
+
 def document(id, *passages, access_set=OPEN, edges=None, space=SPACE):
     return IndexedDocument(id, access_set, passages, edges or {}, space)
 

@@ -2,7 +2,13 @@
 
 import pytest
 
-from tests.engines.building import HIDDEN, OPEN, document, passage, passages_of, scope_of
+from tests.engines.building import HIDDEN, OPEN, document, passage, passages_of, scope_of, without_vectors
+
+
+def test_a_passage_without_vectors_is_found(keywords, tenant):
+    keywords.replace(tenant, [document(1, without_vectors(11, "merger plan"))])
+
+    assert passages_of(keywords.match(scope_of(tenant, OPEN), {"merger": 1.0}, 10)) == [11]
 
 
 def test_scores_are_bm25_with_the_given_weights_in_place_of_idf(keywords, tenant):

@@ -13,6 +13,7 @@ from tests.engines.building import (
     passage,
     passages_of,
     scope_of,
+    without_vectors,
 )
 
 EAST = direction(100)
@@ -31,6 +32,15 @@ def test_a_passage_scores_as_the_cosine_of_its_closest_window(vectors, tenant):
 
     assert [(hit.passage, hit.document) for hit in hits] == [(22, 2), (11, 1), (21, 2)]
     assert [hit.score for hit in hits] == pytest.approx([1.0, 0.8, 0.6], abs=0.01)
+
+
+def test_a_passage_without_vectors_is_passed_over(vectors, tenant):
+    vectors.replace(tenant, [document(1, without_vectors(11))])
+    assert vectors.nearest(scope_of(tenant, OPEN), EAST, SPACE, 10) == []
+
+    vectors.replace(tenant, [document(2, without_vectors(21), passage(22))])
+
+    assert passages_of(vectors.nearest(scope_of(tenant, OPEN), EAST, SPACE, 10)) == [22]
 
 
 def test_the_windows_of_one_passage_take_one_place(vectors, tenant):

@@ -9,6 +9,7 @@ from accounts.actor import Actor, actor_with_assistant
 from accounts.inputs import Input, Name, Reference
 from context.answers.answering import answer_create
 from context.answers.result import Mode, TokensUsed
+from context.answers.support import Unsupported
 from context.assistants import assistants_usable
 from context.request import ContextRequest
 from knowgate.adapters.mcp.registry import tool
@@ -29,6 +30,9 @@ class Answered(BaseModel):
     citations: list[Source]
     llm: str | None = Field(description="The model that wrote it. Null for a quotation.")
     usage: TokensUsed
+    unsupported: list[Unsupported] = Field(
+        description="Cited sentences with a number or name that their sources lack."
+    )
 
 
 @tool(read_only=False)
