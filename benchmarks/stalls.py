@@ -183,7 +183,7 @@ def main() -> None:
                 Client(port, key),
                 [row for _, row in islice(beir_files.corpus(options.data), options.documents)],
             )
-            measure(port, key, "/api/v1/search", queries, 16, options.seconds)
+            measure(port, key, "/api/v1/search", cycle(queries), 16, options.seconds)
             scene, idle = Scene(port, key, queries, options.seconds), {}
             for event in (
                 scene.idle,

@@ -86,13 +86,13 @@ def load(client: Client, corpus: Sequence[dict[str, Any]]) -> None:
 
 
 def measure(
-    port: int, key: str, path: str, queries: Sequence[str], clients: int, seconds: float
+    port: int, key: str, path: str, queries: Iterator[str], clients: int, seconds: float
 ) -> dict[str, Any]:
     started = time.perf_counter()
 
     def ask_until_time_is_up(number: int) -> list[tuple[float, str]]:
         client, results = Client(port, key), []
-        for query in cycle(queries[number::clients] or queries):
+        for query in queries:
             if (asked := time.perf_counter()) > started + seconds:
                 break
             try:
@@ -124,11 +124,14 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--workers", type=int, help="default: the server's own")
     parser.add_argument("--key")
+    parser.add_argument("--queries", type=Path, nargs="+", help="other folders to take the questions from")
     parser.add_argument("--knowgate", type=shlex.split, default=KNOWGATE, help="another release's command")
     parser.add_argument("--calls", nargs="+", default=["search", "context"])
     arguments = parser.parse_args()
     corpus = [row for _, row in beir_files.corpus(arguments.data)]
-    queries = [row["text"] for _, row in beir_files.queries(arguments.data)]
+    # Each measurement goes on where the last one stopped, so that a question comes again as seldom as it can.
+    folders = arguments.queries or [arguments.data]
+    queries = cycle([row["text"] for folder in folders for _, row in beir_files.queries(folder)])
     servers = [name for name in SWITCHES if os.environ.get(f"KNOWGATE_{name}_URL")]
     print(json.dumps({"documents": len(corpus), "servers": servers}), flush=True)
 

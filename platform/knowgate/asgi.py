@@ -20,12 +20,12 @@ from knowgate.http.health import warm_up
 from knowgate.http.problems import problem_for
 from knowgate.http.serving.bodies import Bodies, Receive
 from knowgate.http.serving.exchange import Exchange, Send
-from knowgate.http.serving.places import Places
+from knowgate.http.serving.places import Kind, Places
 from knowgate.http.serving.processes import REPORT_SECONDS, Loads, end_with_parent
 
 SEARCH_PATH_ENDINGS = ("/search", "/context", "/retrieval", "/mcp", "/healthz", "/readyz")
 # These are refused while the language model has no room. Others that would use it do without.
-CHAT_PATH_ENDINGS = ("/answer", "/chat/completions", "/compress")
+ANSWER_PATH_ENDINGS = ("/answer", "/chat/completions", "/compress")
 # A search gives up the interpreter for each query and array, and waits this long to get it back from busy code.
 SWITCH_SECONDS = 0.0002
 
@@ -70,15 +70,14 @@ class Application:
 
     async def _serve(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         """Rights are taken after the last byte, or a sender who holds it back would keep revoked ones."""
-        headers, is_search = dict(scope["headers"]), scope["path"].endswith(SEARCH_PATH_ENDINGS)
+        headers, kind = dict(scope["headers"]), _kind_of(scope["path"])
         async with AsyncExitStack() as stack:
             try:
                 stated = int(headers.get(b"content-length", 0))
                 body, length = await stack.enter_async_context(self._bodies.whole(receive, stated))
-                if scope["path"].endswith(CHAT_PATH_ENDINGS) and not self.places.has_room(Awaited.CHAT):
-                    raise Busy(f"Too many requests are waiting for {Awaited.CHAT}.")
+                self._require_room(kind)
                 who = tuple(map(headers.get, (b"authorization", b"x-on-behalf-of", b"cookie")))
-                place = self.places.ask(who, is_search=is_search)
+                place = self.places.ask(who, kind)
             except ConnectionAbortedError:
                 return
             except (ServiceError, Busy, OSError) as error:
@@ -90,14 +89,28 @@ class Application:
             try:
                 self._loads.report(self.places.load)
                 await place.granted
-                if is_search and caller.is_gone:
+                if caller.is_gone and kind is not Kind.OTHER:
                     return
+                self._require_room(kind)
                 rest = await exchange.run(wsgi.django, _environ(scope, body, length), self.threads)
+            except Busy as error:
+                rest = None
+                await _refuse(error, send)
             finally:
                 place.leave()
                 self._loads.report(self.places.load)
             if rest is not None:
                 await exchange.finish(rest)
+
+    def _require_room(self, kind: Kind) -> None:
+        if kind is Kind.ANSWER and not self.places.has_room(Awaited.CHAT):
+            raise Busy(f"Too many requests are waiting for {Awaited.CHAT}.")
+
+
+def _kind_of(path: str) -> Kind:
+    if path.endswith(SEARCH_PATH_ENDINGS):
+        return Kind.SEARCH
+    return Kind.ANSWER if path.endswith(ANSWER_PATH_ENDINGS) else Kind.OTHER
 
 
 def _environ(scope: Any, body: IO[bytes], length: int) -> dict[str, Any]:

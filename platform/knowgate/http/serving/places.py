@@ -7,18 +7,26 @@ from collections import Counter, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from inference.waiting import Awaited, Busy
 
-# Neither lane can take the last quarter of the places from the other.
-LANE_SHARE = 0.75
-# A search that takes longer than this no longer holds up those behind it.
+# A request that takes longer than this no longer holds up those behind it.
 TURN_SECONDS = 0.25
+
+
+class Kind(Enum):
+    """Each has a lane of its own. A free place goes to the first."""
+
+    OTHER = auto()
+    SEARCH = auto()
+    ANSWER = auto()
 
 
 @dataclass
 class _Lane:
     at_once: int
+    most: int
     # By caller, who are served in rotation.
     queues: dict[Hashable, deque["Place"]] = field(default_factory=dict)
     holding: set["Place"] = field(default_factory=set)
@@ -33,28 +41,32 @@ class _Lane:
 
 
 class Places:
-    """Searches have a lane of their own, and take turns in it: many threads at once only fight for the interpreter."""
+    """Searches and answers take turns in their lanes: many threads at once only fight for the interpreter."""
 
     def __init__(self, size: int, searches_at_once: int, most_queued: int, most_aside: int) -> None:
         self._size, self._most_queued, self._most_aside = size, most_queued, most_aside
-        self._others, self._searches = self._lanes = _Lane(size), _Lane(searches_at_once)
+        self._lanes = {
+            Kind.OTHER: _Lane(size, math.ceil(0.75 * size)),
+            Kind.SEARCH: _Lane(searches_at_once, math.ceil(0.75 * size)),
+            Kind.ANSWER: _Lane(searches_at_once, math.ceil(0.25 * size)),
+        }
         self._aside: Counter[Awaited] = Counter()
         self._counting = threading.Lock()
 
     @property
     def threads(self) -> int:
-        return self._size + len(Awaited) * self._most_aside
+        return self._size + len(Kind) + len(Awaited) * self._most_aside
 
     @property
     def load(self) -> int:
-        return sum(len(lane.holding) + sum(map(len, lane.queues.values())) for lane in self._lanes)
+        return sum(len(lane.holding) + sum(map(len, lane.queues.values())) for lane in self._lanes.values())
 
     def has_room(self, awaited: Awaited) -> bool:
         return self._aside[awaited] < self._most_aside
 
-    def ask(self, caller: Hashable, *, is_search: bool) -> "Place":
+    def ask(self, caller: Hashable, kind: Kind) -> "Place":
         """Await its `granted`, and `leave` it in the end. Raises `Busy`."""
-        lane = self._searches if is_search else self._others
+        lane = self._lanes[kind]
         # The longer a caller's own queue, the sooner they are refused. One alone gets half of the room.
         if sum(map(len, lane.queues.values())) + len(lane.queues.get(caller, ())) >= self._most_queued:
             raise Busy("Too many requests are waiting.")
@@ -64,13 +76,11 @@ class Places:
         return place
 
     def advance(self) -> None:
-        for lane in self._lanes:
-            while (
-                lane.queues
-                and len(lane.in_turn) < lane.at_once
-                and len(lane.holding) < math.ceil(LANE_SHARE * self._size)
-                and len(self._others.holding) + len(self._searches.holding) < self._size
-            ):
+        for lane in self._lanes.values():
+            while lane.queues and len(lane.in_turn) < lane.at_once and len(lane.holding) < lane.most:
+                # One is always let in, whatever the other lanes hold.
+                if lane.holding and sum(len(each.holding) for each in self._lanes.values()) >= self._size:
+                    break
                 lane.next().grant()
 
     @contextmanager
