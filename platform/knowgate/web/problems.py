@@ -45,7 +45,8 @@ def refusal(request: HttpRequest, error: ServiceError) -> HttpResponse:
     if "HX-Request" in request.headers:
         return HttpResponse(words, status=error.status, content_type="text/plain; charset=utf-8")
     back = own_address(request, request.headers.get("Referer"))
-    if request.method == "POST" and back and not isinstance(error, NotFound):
+    is_download = request.resolver_match and request.resolver_match.url_name == "document_file"
+    if (request.method == "POST" or is_download) and back and not isinstance(error, NotFound):
         messages.error(request, words)
         return redirect(back)
     titles = {403: _("No access"), 404: _("Not found")}

@@ -68,6 +68,8 @@ class UserImportForm(ImportForm):
 
 
 def faqs(request: Request) -> HttpResponse:
+    if request.method == "GET" and not writable_collections(request.actor):
+        return show(request, "nowhere_to_add", title=_("Import FAQs"))
     form, result = FaqImportForm(request), None
     if form.is_valid():
         with form.showing_refusals():

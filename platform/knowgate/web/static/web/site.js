@@ -84,6 +84,9 @@ function makeScrollersFocusable() {
 makeScrollersFocusable();
 addEventListener("resize", makeScrollersFocusable);
 
+// A graph has its own document in the middle.
+for (const box of document.querySelectorAll(".scrolls:has(.graph)")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
+
 // A long document comes in parts, and the server is never told the fragment.
 function openPartWithPassage() {
   const anchor = location.hash.match(/^#passage-(\d+)$/)?.[1];
