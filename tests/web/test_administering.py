@@ -178,3 +178,14 @@ def test_the_audit_log_names_only_what_its_viewer_may_see(world, admin, ann):
     assert "Ann Lee searched." in audited and "Given to: Ann Lee (Read), root (Manage)" in audited
     assert "Bonus" not in audited and "Pay" not in audited
     assert not re.search(r"[0-9a-f]{8}-[0-9a-f]{4}|[a-z]\.create", whole + audited)
+
+
+def test_a_refused_download_is_explained_on_the_page_of_its_link(world, ann, handbook):
+    path = f"/documents/{world.document(handbook, 'Pay', 'Pay to DE89 3704 0044 0532 0130 00.')}"
+    visitor = Visitor(ann)
+
+    reply = visitor.client.get(f"{path}/file", headers={"Referer": f"http://testserver{path}"}, follow=True)
+
+    assert "The original holds masked values" in reply.text
+    assert "Pay to [IBAN]." in reply.text
+    assert "no collection that you may add documents to" in visitor.read("/documents/import")
