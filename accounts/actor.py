@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, Value
+from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Lower
 from django.utils import timezone
 
@@ -13,7 +13,7 @@ from accounts.errors import Forbidden, NotFound, Unauthenticated
 from accounts.inputs import as_uuid
 from accounts.levels import Capability, KeyScope, Sensitivity
 from accounts.models import ApiKey, Assistant, Connection, Membership, User
-from accounts.prepared import prepared
+from accounts.prepared import Parameter, prepared
 
 # These reach past a key's collections and label, so a narrowed key has neither.
 _TENANT_WIDE = frozenset({Capability.ADMIN, Capability.AUDIT})
@@ -174,10 +174,19 @@ def actor_for_key(key: ApiKey, on_behalf_of: str | None = None) -> Actor:
     raise Forbidden("This key's assistant is not for that person.", code="cannot_delegate")
 
 
+@prepared()
+def _assistant(by_id: bool) -> QuerySet[Assistant]:
+    rows, wanted = Assistant.objects.filter(tenant=Parameter("tenant")), Parameter("reference")
+    if by_id:
+        return rows.filter(id=wanted)
+    return rows.alias(folded=Lower("name")).filter(folded=Lower(wanted, output_field=TextField()))
+
+
 def assistant_for(actor: Actor, reference: object) -> Assistant | None:
     """The assistant with this id or name, if it is for one of the actor's roles."""
-    assistant = Assistant.objects.filter(tenant=actor.tenant_id).called(reference).first()
-    return assistant if assistant and may_use(actor, assistant) else None
+    id_ = as_uuid(reference)
+    found = _assistant(id_ is not None).rows(tenant=actor.tenant_id, reference=id_ or str(reference))
+    return next((assistant for assistant in found if may_use(actor, assistant)), None)
 
 
 def may_use(actor: Actor, assistant: Assistant) -> bool:
