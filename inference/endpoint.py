@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 # After a call gets no answer, searches do without for this long, and do not each wait for their own.
 PAUSE_SECONDS = 5
-SEARCH_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 30
 _BUSY = (408, 429, 502, 503, 504)
 # llama.cpp and Ollama answer 500 for a text that is too long.
@@ -40,6 +39,7 @@ class Endpoint:
     window: int = 512
     batch: int = 32
     timeout: float = 60
+    search_timeout: float = 5
     retries: int = 2
     _paused_until: float = -math.inf
 
@@ -79,16 +79,18 @@ class Endpoint:
         if is_search and time.monotonic() < self._paused_until:
             raise ModelUnavailable(f"The {self.title} is not answering.")
         session = self._for_searches if is_search else self._for_jobs
-        timeout = min(self.timeout, SEARCH_SECONDS) if is_search else self.timeout
+        timeout = self.search_timeout if is_search else self.timeout
         try:
             with awaiting_model():
                 response = session.post(
                     self.url, json={**self.extra_body, **body}, timeout=timeout, allow_redirects=False
                 )
-        except OSError as error:
+        except OSError:
             if is_search:
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
-            raise ModelUnavailable(f"The {self.title} gave no answer ({type(error).__name__}).") from None
+            raise ModelUnavailable(
+                f"The {self.title} could not be reached, or gave no answer in {timeout:g} seconds."
+            ) from None
         if response.status_code != 200:
             message = f"The {self.title} answered with status {response.status_code}."
             if response.status_code in _ABOUT_THE_INPUT:

@@ -13,6 +13,8 @@ from knowledge.s3_checksums import checksum_config
 class BucketStorage(S3Storage):
     """Deleting leaves nothing. In a versioned bucket a plain delete only puts a marker on top."""
 
+    client_config: Any
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.client_config = self.client_config.merge(checksum_config())

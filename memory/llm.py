@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import cast
 from uuid import UUID
 
 from django.conf import settings
@@ -14,7 +15,7 @@ from accounts.errors import LimitReached
 from accounts.levels import Capability, Sensitivity
 from accounts.models import Assistant, Llm
 from accounts.usage import Meter
-from inference.chat import ChatModel, ChatUnavailable, Messages, Reply
+from inference.chat import ChatModel, ChatUnavailable, Messages, Reply, TokenField
 from knowledge.index.breaker import Breaker
 
 OWN_ID, OWN_NAME = UUID(int=1), "default"
@@ -35,7 +36,7 @@ def chat_model() -> ChatModel | None:
         retries=settings.LLM_RETRIES,
         extra_body=settings.LLM_EXTRA_BODY,
         headers=settings.LLM_HEADERS,
-        token_field=settings.LLM_TOKEN_FIELD,
+        token_field=cast(TokenField, settings.LLM_TOKEN_FIELD),
         thinking_tokens=settings.LLM_THINKING_TOKENS,
         starts_thinking=settings.LLM_STARTS_THINKING,
     )

@@ -60,5 +60,5 @@ def test_the_mark_is_in_the_answer_on_the_thread_and_on_the_page(world, llm, ann
     stored = ann.get(f"/threads/{thread}/messages")["results"][-1]
     assert stored["unsupported"] == [[marked["start"], marked["end"]]]
     page = Visitor(ann).client.get(f"/threads/{thread}").text
-    assert '1</a>. <mark class="unsupported">not in the source</mark> Enjoy it.' in page
+    assert '1</a> <mark class="unsupported">not in the source</mark>. Enjoy it.' in page
     assert page.count('class="unsupported"') == 1 and "<b>30" not in page

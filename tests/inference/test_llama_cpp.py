@@ -21,11 +21,15 @@ TOOL = {
 
 
 def endpoint(server, route):
-    return {"url": f"{server.url}/{route}", "key": server.password, "max_sensitivity": Sensitivity.INTERNAL}
+    return {
+        "url": f"{server.url}/{route}",
+        "key": server.password,
+        "max_sensitivity": Sensitivity.INTERNAL,
+        "search_timeout": 60,
+    }
 
 
-def test_embeddings_and_reranking(world, settings, monkeypatch):
-    monkeypatch.setattr("inference.endpoint.SEARCH_SECONDS", 60)
+def test_embeddings_and_reranking(world, settings):
     with Embeddings().running() as embeddings, Reranker().running() as reranker:
         settings.EMBEDDING_SERVER = endpoint(embeddings, "embeddings")
         settings.EMBEDDING_MODEL = settings.NAMED_EMBEDDING_MODEL = f"remote:{embeddings.model}"

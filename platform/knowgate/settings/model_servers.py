@@ -31,6 +31,7 @@ def _server(part: str, route: str) -> dict[str, Any]:
         "window": max(positive(f"{part}_WINDOW", 512), 32),
         "batch": positive(f"{part}_BATCH", 32),
         "timeout": positive(f"{part}_TIMEOUT", 60.0),
+        "search_timeout": positive(f"{part}_SEARCH_TIMEOUT", 5.0),
         "retries": max(env.int(f"{part}_RETRIES", 2), 0),
     }
 

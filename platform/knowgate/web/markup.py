@@ -117,7 +117,8 @@ def answer_as_html(
     met: dict[int, int] = {}
     text = text.replace(_DOUBT, " ")
     for _start, end in sorted(unsupported, reverse=True):
-        at = len(text[:end].rstrip(" |"))
+        # Before its full stop, or the mark would seem to lead the next sentence.
+        at = len(text[:end].rstrip(" |.。"))
         text = f"{text[:at]} {_DOUBT}{text[at:]}"
     html = _rendered(text, {"terms": (), "citations": citations, "met": met})
     mark = f'<mark class="unsupported">{escape(_("not in the source"))}</mark>'

@@ -120,7 +120,7 @@ def edit(request: Request) -> HttpResponse:
     form = ProviderForm(request, stored | preset_form.settings(slug, provider))
     if form.is_valid():
         with form.showing_refusals():
-            emptied = {
+            emptied: dict[str, Any] = {
                 "allowed_domains": None,
                 "other_audiences": [],
                 "other_issuers": [],
