@@ -243,11 +243,8 @@ def _sheets(file: IO[bytes], filename: str, options: Options) -> dict[str, Sheet
         shutil.copyfileobj(file, copy)
         copy.flush()
         try:
-            # With room for titles, and for headings that are repeated.
-            return read_sheets(Path(copy.name), filename, replace(options, max_rows=2 * MAX_ROWS))
+            return read_sheets(Path(copy.name), filename, replace(options, max_rows=MAX_ROWS))
         except ParseError as error:
-            if error.code == "too_many_rows":
-                raise TooLarge(f"The file has more rows than the limit of {MAX_ROWS:,}. Split it.") from error
             raise (TooLarge if error.code == "too_large" else Invalid)(
                 error.detail, code=error.code
             ) from error

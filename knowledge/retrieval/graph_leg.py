@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from knowledge.graph.names import MAX_NAME_WORDS, NAME_WORD, name_key
 from knowledge.index.analyzer import analyze, fold
@@ -34,11 +33,6 @@ class GraphHit:
     reached_from: int | None = None
 
 
-@cache
-def _fetching(store: object) -> FetchesAhead | None:
-    return store if isinstance(store, FetchesAhead) else None
-
-
 def walk_graph(
     store: GraphStore, scope: Scope, query: str, terms: QueryTerms, best: Sequence[int]
 ) -> list[GraphHit]:
@@ -50,9 +44,7 @@ def walk_graph(
         for start in range(len(words))
         for end in range(start + 1, min(start + MAX_NAME_WORDS, len(words)) + 1)
     }
-    graph = (
-        fetching.fetched_ahead(scope, spans, best, MENTION_CAP) if (fetching := _fetching(store)) else store
-    )
+    graph = store.fetched_ahead(scope, spans, best, MENTION_CAP) if isinstance(store, FetchesAhead) else store
     named = _named_documents(graph.named(scope, spans), spans, matches, terms)
     seeds = dict(named)
     for document in best:

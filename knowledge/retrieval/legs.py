@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -34,11 +34,6 @@ PHRASE_DEPTH = 200
 PASSAGES_FOR_TWO_THREADS = 5000
 
 
-@cache
-def _searching_both(index: object) -> SearchesBoth | None:
-    return index if isinstance(index, SearchesBoth) else None
-
-
 class Legs:
     """The wordings are blended into one set of terms and one vector, so each engine is asked once."""
 
@@ -55,9 +50,9 @@ class Legs:
         self.is_damaged, self._passages = False, 0
         self.corrections: dict[str, str] = {}
         self.terms = query_terms(wordings, base.synonyms)
-        if server := _searching_both(keyword_index()):
-            server.follow(base.tenant_id, base.index_revision)
-        self._server = server
+        self._server = index if isinstance(index := keyword_index(), SearchesBoth) else None
+        if self._server:
+            self._server.follow(base.tenant_id, base.index_revision)
         # The other legs use the statistics too, and can do without.
         with self.may_be_down("bm25") if "bm25" in chosen else suppress(EngineUnavailable):
             self._weigh_and_correct(scope.cut_from or scope)

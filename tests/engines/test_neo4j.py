@@ -42,7 +42,7 @@ def test_a_name_is_kept_only_while_a_document_uses_it(graph, tenant):
 
 
 @pytest.mark.parametrize(
-    "name", ["NAMED", "LINKS_FROM", "LINKS_TO", "MENTIONS_IN_SCOPE", "DOCUMENT_IDS", "HOLDINGS"]
+    "name", ["NAMED", "LINKS_FROM", "LINKS_TO", "MENTIONS", "AROUND", "DOCUMENT_IDS", "HOLDINGS"]
 )
 def test_no_query_scans_the_graphs_of_other_tenants(graph, tenant, name):
     from knowledge.graph import neo4j
@@ -52,10 +52,12 @@ def test_no_query_scans_the_graphs_of_other_tenants(graph, tenant, name):
 
     graph.replace(tenant, [document(1, edges={1: EdgeKind.NAME})])
 
-    plan = graph._writer.execute_query(f"EXPLAIN {getattr(neo4j, name)}").summary.plan
+    queries = getattr(neo4j, name)
 
-    assert any("IndexSeek" in operator for operator in operators(plan))
-    assert not any("Scan" in operator for operator in operators(plan))
+    for query in queries.values() if isinstance(queries, dict) else [queries]:
+        plan = graph._writer.execute_query(f"EXPLAIN {query}").summary.plan
+        assert any("IndexSeek" in operator for operator in operators(plan))
+        assert not any("Scan" in operator for operator in operators(plan))
 
 
 def test_a_wrong_password_is_an_outage_that_names_its_cause(graph, tenant):

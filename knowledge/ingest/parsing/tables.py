@@ -52,8 +52,9 @@ def csv_grid(text: str, options: Options) -> Grid:
     last_row = "\x00"
     rows, filled = [], 0
     for row in _rows(f"{text}\n{last_row}", separator):
-        if filled > options.max_rows:
-            raise ParseError("too_many_rows", f"The file has more than {options.max_rows:,} rows. Split it.")
+        # With room for titles, and for headings that are repeated. The caller counts exactly.
+        if filled > 2 * options.max_rows:
+            raise ParseError("too_large", f"The file has more than {options.max_rows:,} rows. Split it.")
         rows.append(row)
         filled += any(map(str.strip, row))
     if rows.pop() != [last_row]:

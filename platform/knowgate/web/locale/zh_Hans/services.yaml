@@ -429,7 +429,6 @@
 "The file has a password": "文件设有密码"
 "The file has changed since it was listed": "文件在列出之后发生了变化"
 "The file has column headings and no rows": "文件只有列标题，没有数据行"
-"The file has more rows than the limit of {}": "文件行数超过了上限 {}"
 "The file has more than {} lines": "文件超过 {} 行"
 "The file has more than {} rows": "文件超过 {} 行"
 "The file has more than {} slides": "文件超过 {} 张幻灯片"
