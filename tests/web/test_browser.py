@@ -111,6 +111,7 @@ def test_a_curator_fixes_questions_and_runs_the_test_set(world, visit, ann, hand
     click(curator, "Run")
     world.settle()
     expect(curator.get_by_text("Answered", exact=True)).to_have_count(3)
+    curator.goto("/test-questions")
     with curator.expect_download() as download:
         curator.get_by_role("link", name="Download").click()
     assert len(download.value.path().read_text().splitlines()) == 3
