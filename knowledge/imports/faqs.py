@@ -1,7 +1,7 @@
 """Questions and answers, from a table. Each pair becomes a document of type `faq`."""
 
 from contextlib import nullcontext
-from typing import IO, Any
+from typing import IO, Any, cast
 from uuid import UUID
 
 from django.db import transaction
@@ -127,7 +127,7 @@ def _save(intake: Intake, collection_id: UUID, document: Document | None, entry:
         return "unchanged"
     saved = document_update(actor=intake.actor, document_id=document.uuid, changes=DocumentChanges(**changes))
     if "text" in changes and saved.archived_at:  # As with an upload, a new answer is meant to be found.
-        saved.versions.filter(id=saved.latest_version_id).update(unarchives=True)
+        saved.versions.filter(id=cast(UUID, saved.latest_version_id)).update(unarchives=True)
     if entry.wordings is not None and entry.wordings != document.metadata.get(WORDINGS, []):
         wordings_set(document, entry.wordings)
     return "updated"

@@ -98,12 +98,15 @@ def users(request: Request) -> HttpResponse:
     actor, form, result, findings = request.actor, UserImportForm(request), None, []
     if form.is_valid():
         with form.showing_refusals():
-            planned = users_import(actor=actor, **form.arguments | {"dry_run": True})
+            rehearsal: dict[str, Any] = form.arguments | {"dry_run": True}
+            planned = users_import(actor=actor, **rehearsal)
             if form.cleaned_data["dry_run"]:
                 result, findings = planned, _consequences(planned, invite=False)
             else:
                 confirm(request, _consequences(planned, invite=form.cleaned_data["invite"]))
-                result = users_import(actor=actor, language=translation.get_language(), **form.arguments)
+                result = users_import(
+                    actor=actor, language=translation.get_language_from_request(request), **form.arguments
+                )
                 if result.invitations:
                     summary = _("New: %(created)s. Updated: %(updated)s. Unchanged: %(unchanged)s.") % vars(
                         result

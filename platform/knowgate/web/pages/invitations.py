@@ -27,7 +27,7 @@ def handed_out(request: Request, links: list[IssuedLink], summary: str = "") -> 
 
 @require_POST
 def create(request: Request, user_id: UUID) -> HttpResponse:
-    by_mail, language = "mail" in request.POST, translation.get_language()
+    by_mail, language = "mail" in request.POST, translation.get_language_from_request(request)
     return handed_out(
         request, [link_create(actor=request.actor, user_id=user_id, may_mail=by_mail, language=language)]
     )

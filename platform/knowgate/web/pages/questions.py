@@ -87,11 +87,8 @@ def index(request: Request) -> HttpResponse:
 
 
 def _candidates(actor: Actor, title: str | None, chosen: UUID | None = None) -> list[Document]:
-    matching = (
-        document_list(actor=actor, filters=DocumentFilters(title=title))
-        .searchable_by(actor)
-        .exclude(serving_version=None)
-    )  # type: ignore[attr-defined]
+    listed = document_list(actor=actor, filters=DocumentFilters(title=title))
+    matching = listed.searchable_by(actor).exclude(serving_version=None)  # type: ignore[attr-defined]
     return list((matching.filter(uuid=chosen) if chosen else matching).order_by("-id")[:CANDIDATES])
 
 

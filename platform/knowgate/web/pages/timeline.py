@@ -109,7 +109,7 @@ def change(request: Request, document_id: UUID, number: int) -> HttpResponse:
     version = version_of(actor, document, number)
     fields: dict[str, Any] = {"draft": False}
     if "publish" not in request.POST:
-        form = DatesForm(request, _dates_form(request, version_view(actor, version)).initial)
+        form = DatesForm(request, dict(_dates_form(request, version_view(actor, version)).initial))
         form.required_data()
         fields = form.changes
     with confirmed(request, _just(actor, document_id)) as further:

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.utils import timezone
-from django.utils.translation import get_language
+from django.utils.translation import get_language_from_request
 from django.utils.translation import gettext_lazy as _
 
 from accounts import password_links, users
@@ -135,7 +135,9 @@ def _create(request: Request, form: UserForm) -> HttpResponse:
     is_invited = fields.pop("invite") and "password" not in fields
     user = users.user_create(actor=request.actor, data=users.NewUser(**fields))
     invited = [user.id] if is_invited else []
-    links = password_links.invite_all(actor=request.actor, user_ids=invited, language=get_language())
+    links = password_links.invite_all(
+        actor=request.actor, user_ids=invited, language=get_language_from_request(request)
+    )
     return handed_out(request, links, str(_("Saved.")))
 
 

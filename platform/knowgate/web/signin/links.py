@@ -27,7 +27,9 @@ class ForgottenForm(Form):
 def forgotten(request: Request, slug: str) -> HttpResponse:
     tenant, form = get_object_or_404(Tenant, listed=True, slug=slug), ForgottenForm(request)
     if form.is_valid():
-        password_links.reset_request(tenant.id, form.cleaned_data["username"], translation.get_language())
+        password_links.reset_request(
+            tenant.id, form.cleaned_data["username"], translation.get_language_from_request(request)
+        )
         message = _(
             "If that account has a password and an email address, a link is on its way. It works for an hour."
         )

@@ -5,7 +5,7 @@ from django.contrib.auth import login
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import get_language
+from django.utils.translation import get_language_from_request
 
 from accounts.actor import actor_for_user
 from accounts.audit import audit_change
@@ -25,7 +25,9 @@ def session_start(request: HttpRequest, user: User, *, method: str, then: str | 
         actor = actor_for_user(user)
         audit_change(actor=actor, action="user.sign_in", target=user.id, method=method)
         if gets_attention_mail(actor):
-            AttentionMail.objects.update_or_create(user=user, defaults={"language": get_language()})
+            AttentionMail.objects.update_or_create(
+                user=user, defaults={"language": get_language_from_request(request)}
+            )
     response = redirect(own_address(request, then) or "search")
     # So that a link to a document leads to the right tenant's sign-in next time.
     response.set_cookie(
