@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
@@ -292,7 +293,7 @@ class TantivyIndex:
 
     def _snapshot(self, tenant: UUID) -> _Snapshot | None:
         """The last commit by any process. Tantivy's own watcher would show it a few hundred milliseconds late."""
-        meta = self.folder(tenant) / "meta.json"
+        meta = _catalogue(settings.INDEX_DIR, tenant)
         try:
             status = meta.stat()
         except FileNotFoundError:
@@ -308,6 +309,11 @@ class TantivyIndex:
                 return self._snapshot(tenant)  # A writer merged the files away meanwhile.
             self._snapshots[tenant] = snapshot
         return snapshot
+
+
+@lru_cache(maxsize=1024)
+def _catalogue(root: Path, tenant: UUID) -> Path:
+    return Path(root, str(tenant), "meta.json")
 
 
 def _opened(folder: Path, stamp: tuple[int, int], *, check: bool) -> _Snapshot:

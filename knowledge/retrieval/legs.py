@@ -100,13 +100,20 @@ class Legs:
         absent = {
             term for term, stand_ins in self.terms.stand_ins.items() if not holding[term] and not stand_ins
         }
-        self.corrections = corrections(
-            said, absent, lambda terms: keyword_index().term_counts(private, terms)[1]
-        )
+
+        def count(terms: Collection[str]) -> dict[str, int]:
+            found = keyword_index().term_counts(private, terms)[1]
+            if private is scope:
+                holding.update(found)
+            return found
+
+        self.corrections = corrections(said, absent, count)
         if self.corrections:
             self.wordings = [replace(w, text=corrected(w.text, self.corrections)) for w in self.wordings]
             self.terms = query_terms(self.wordings, self.base.synonyms)
-            self.terms.weigh(*keyword_index().term_counts(scope, self.terms.boosts))
+            if uncounted := self.terms.boosts.keys() - holding.keys():
+                holding |= keyword_index().term_counts(scope, uncounted)[1]
+            self.terms.weigh(passages, holding)
 
     def _embed(self, vector: Vectors | None) -> None:
         embedder = embedder_of(space := self.base.vector_space)

@@ -40,16 +40,11 @@ def _near(word: str) -> dict[str, tuple[int, str]]:
     if word in english:
         return {}  # The documents merely lack it: "kid" is no typo of "bid".
     # A company's own words are in no dictionary.
-    edits = {
-        edit
-        for at in range(1, len(word) + 1)
-        for head, tail in [(word[:at], word[at:])]
-        for edit in (
-            head + tail[1:],
-            head + tail[1:2] + tail[:1] + tail[2:],
-            *(head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:])),
-        )
-    }
+    edits: set[str] = set()
+    for head, tail in ((word[:at], word[at:]) for at in range(1, len(word) + 1)):
+        edits.update((head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]))
+        for rest in (tail, tail[1:]):
+            edits.update([head + letter + rest for letter in ascii_lowercase])
     most = 2 if len(word) >= LEAST_LETTERS_FOR_TWO_EDITS else 1
     known = [
         match
