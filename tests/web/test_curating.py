@@ -176,7 +176,7 @@ def test_templates_intents_budgets_and_synonyms(world, admin):
     assert "Be brief, root." in context["messages"][0]["content"]
     assert world.admin.get("/search/settings")["synonyms"] == [["PTO", "年假"], ["HQ", "head office"]]
     assert "taken" in admin.submit("/admin/templates/new", 400, name="travel", body="Other")
-    assert "line 1" in admin.submit("/admin/templates/travel/edit", 400, body="{% if %}")
+    assert "Line 1" in admin.submit("/admin/templates/travel/edit", 400, body="{% if %}")
     assert "add up" in admin.submit("/admin/budgets/small/edit", 400, share_turn=90)
 
 
