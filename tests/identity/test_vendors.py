@@ -16,7 +16,7 @@ from tests.identity.standins import CLIENT, SECRET, Entra, Okta
 from tests.web.visitor import Visitor
 from tests.world import Api
 
-FINANCE = str(uuid4())
+FINANCE = "17090ba9-8857-461c-9297-c215c350d332"
 MANY = [str(uuid4()) for _ in range(250)]
 PLAIN, WITH_FINANCE = ("everyone",), ("everyone", "finance")
 
