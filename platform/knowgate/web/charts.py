@@ -11,6 +11,7 @@ from knowledge.graph.relations import Neighbour
 GRAPH_WIDTH = 900
 _NODE_WIDTH, _ROW_HEIGHT = 250, 48
 _NODE_CHARACTERS = 32
+_LEAST_COLUMNS = 7
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Columns:
 
 def columns(values: Sequence[Sequence[float]], labels: Sequence[str], top: float = 0) -> Columns:
     top = top or _round_above(max((value for column in values for value in column), default=0))
-    step = 100 / len(values)
+    # A few columns would otherwise be as wide as the plot. They stand at its right.
+    slots = max(len(values), _LEAST_COLUMNS)
+    step = 100 / slots
     drawn = [
         Column(
             round((index + 0.15) * step, 2),
@@ -39,7 +42,7 @@ def columns(values: Sequence[Sequence[float]], labels: Sequence[str], top: float
             [round(100 * v / top, 2) for v in column],
             label,
         )
-        for index, (column, label) in enumerate(zip(values, labels, strict=True))
+        for index, (column, label) in enumerate(zip(values, labels, strict=True), slots - len(values))
     ]
     return Columns(drawn, [top, top / 2, 0])
 
