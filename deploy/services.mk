@@ -18,5 +18,5 @@ test-services: install
 
 test-running-services:
 	$(BIN)/pytest -n 2 -m services --ignore $(OUTAGE_TESTS) $(ARGS)
-	$(BIN)/pytest -n 2 $(ON_SERVERS) $(ARGS)
+	$(BIN)/pytest -n 2 -m 'not services and not browser and not exhaustive' $(ON_SERVERS) $(ARGS)
 	$(BIN)/pytest -m services $(OUTAGE_TESTS) $(ARGS)

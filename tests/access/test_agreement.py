@@ -1,11 +1,14 @@
 """On random companies, every way to read agrees with the independent model."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accounts.models import User
 from knowledge.models import Collection, Document, Project
 from tests.access.model import LABELS, PERMISSIONS, Company, Doc, KeyLimits, Person, as_api_grants
+
+pytestmark = pytest.mark.slow
 
 ROLES, PEOPLE, COLLECTIONS = ["r0", "r1", "r2"], ["ana", "ben", "cy"], ["c0", "c1"]
 ADMIN = ("user", "root")

@@ -1,7 +1,9 @@
 """No key, writer or delegate can widen its own access."""
 
 import pytest
+from django.utils import timezone
 
+from accounts.models import ApiKey
 from tests.world import Api, grant
 
 
@@ -125,7 +127,9 @@ def test_a_delegate_acts_only_for_active_people_within_its_roles(new_world):
 def test_revoked_expired_and_unknown_keys_fail_alike(world):
     made = world.admin.post("/keys", user="root")
     world.admin.delete(f"/keys/{made['id']}")
-    keys = [Api(made["key"]), world.key("root", expires_at="2001-01-01"), Api("kg_unknown")]
+    expired = world.key("root")
+    ApiKey.objects.filter(id=expired.actor.key_id).update(expires_at=timezone.now())
+    keys = [Api(made["key"]), expired, Api("kg_unknown")]
 
     assert len({key.get("/me", expect=401)["detail"] for key in keys}) == 1
 

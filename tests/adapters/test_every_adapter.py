@@ -14,7 +14,7 @@ from knowgate_client.langchain import KnowgateMiddleware, KnowgateRetriever
 from tests.adapters import clients
 from tests.world import Api, grant
 
-pytestmark = pytest.mark.transactional
+pytestmark = [pytest.mark.transactional, pytest.mark.slow]
 
 QUESTION = "severance payment terms"
 CARD = "4111 1111 1111 1111"

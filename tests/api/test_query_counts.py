@@ -2,12 +2,15 @@
 
 from contextlib import ExitStack
 
+import pytest
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Principal
 from tests.sync.synced import unusable_connection
 from tests.world import grant
+
+pytestmark = pytest.mark.slow
 
 MOST_FOR_A_LIST = 20
 MOST = {"/search": 15, "/context": 50, "/attention": 30}

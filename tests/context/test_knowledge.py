@@ -160,7 +160,7 @@ def test_a_context_is_built_without_the_embedding_model(world, handbook, build, 
     def unavailable(name=None):
         raise ModelUnavailable("gone")
 
-    monkeypatch.setattr("knowledge.retrieval.legs.get_embedder", unavailable)
+    monkeypatch.setattr("knowledge.retrieval.legs.embedder_of", unavailable)
     context = build(query="annual leave")
     assert (titles(context), context.degraded) == (["Leave"], ["dense"])
 

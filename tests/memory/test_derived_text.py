@@ -9,6 +9,8 @@ from memory.models import Memory, Message, Summary
 from tests.context.checks import assert_valid_chat, assistant, small_talk, tool_use, user
 from tests.world import grant
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "Who is the merger partner?"
 
 

@@ -145,4 +145,4 @@ def test_what_cannot_be_backed_up_or_restored_is_said(world, tmp_path):
     assert "newer release" in refusal("restore", bad)
     default_storage.delete(Version.objects.get().file)
     assert "originals are lost" in refusal("backup", tmp_path / "lacking.zip")
-    assert {path.name for path in tmp_path.iterdir()} == {"good.zip", "bad.zip", "lacking.zip"}
+    assert {path.name for path in tmp_path.iterdir()} == {"good.zip", "bad.zip", "lacking.zip.incomplete"}

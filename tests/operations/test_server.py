@@ -12,6 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.engines.installation import Installation, eventually
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "for-prometheus"
 
 

@@ -25,6 +25,8 @@ from memory.models import Memory, MemorySource, Message, SourceSpan
 from tests.operations.commands import command, problems, verify_report
 from tests.world import grant
 
+pytestmark = pytest.mark.slow
+
 embedded_only = pytest.mark.skipif(bool(settings.ELASTICSEARCH), reason="damages Tantivy's files")
 
 

@@ -17,7 +17,7 @@ from knowgate.http.serving import bodies
 from knowledge.models import Version
 from tests.context.fake_llm import Step
 
-pytestmark = pytest.mark.transactional
+pytestmark = [pytest.mark.transactional, pytest.mark.slow]
 
 TALK = [
     {"role": ("user", "assistant")[n % 2], "content": f"Point {n} is about leave. " * 20} for n in range(13)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.sync.synced import Synced, connect, outcome
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sync(world, wiki, readers):

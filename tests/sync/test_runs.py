@@ -17,6 +17,8 @@ from tests.operations.commands import problems
 from tests.sync.standins.graph import granted, user
 from tests.sync.synced import Synced, connect, found
 
+pytestmark = pytest.mark.slow
+
 ALL = "ann bob cy guest"
 ONLY_ANN = [granted(user("ann"))]
 

@@ -5,6 +5,8 @@ import pytest
 from tests.sync.standins.graph import claim, granted, group, link, site_group, user
 from tests.sync.synced import Synced, connect, outcome
 
+pytestmark = pytest.mark.slow
+
 ALL = "ann bob cy guest"
 ONLY_ANN = [granted(user("ann"))]
 

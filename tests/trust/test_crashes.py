@@ -71,7 +71,11 @@ def crash(ledger, random, served):
 
 @pytest.mark.transactional
 @pytest.mark.parametrize(
-    "rounds", [2, pytest.param(int(os.environ.get("CRASH_ROUNDS", 15)), marks=pytest.mark.exhaustive)]
+    "rounds",
+    [
+        pytest.param(2, marks=pytest.mark.slow),
+        pytest.param(int(os.environ.get("CRASH_ROUNDS", 15)), marks=pytest.mark.exhaustive),
+    ],
 )
 def test_nothing_acknowledged_is_lost_access_never_widens_and_recovery_needs_nobody(
     world, plain_parser, rounds, tmp_path

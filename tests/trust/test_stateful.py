@@ -54,7 +54,9 @@ def _run(company, seed, folder, tally, *, every_way=False):
 
 
 @pytest.mark.parametrize(
-    "seeds", [FEW, pytest.param(MANY, marks=pytest.mark.exhaustive)], ids=["few", "many"]
+    "seeds",
+    [pytest.param(FEW, marks=pytest.mark.slow), pytest.param(MANY, marks=pytest.mark.exhaustive)],
+    ids=["few", "many"],
 )
 def test_every_history_agrees_with_the_model(new_world, tmp_path, seeds):
     tally = Counter()

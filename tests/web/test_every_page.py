@@ -11,6 +11,8 @@ from accounts.models import ChangeEvent
 from tests.web.visitor import Visitor
 from tests.world import grant
 
+pytestmark = pytest.mark.slow
+
 SEARCHES = {"q": "pays", "title": "plan", "user": "root"}
 
 

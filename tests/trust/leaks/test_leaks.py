@@ -99,7 +99,7 @@ def delegate(scene, _):
 
 
 OUTSIDERS = [
-    pytest.param(lambda scene, _: Viewer(scene.outsider), id="a colleague"),
+    pytest.param(lambda scene, _: Viewer(scene.outsider), id="a colleague", marks=pytest.mark.slow),
     pytest.param(
         lambda scene, _: Viewer(scene.outsider, signed_in=True),
         id="a colleague in the pages",
