@@ -32,7 +32,7 @@ test-browser: install
 	$(BIN)/pytest -m browser $(ARGS)
 
 test-slow: install
-	$(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m 'slow and not exhaustive' $(ARGS)
 
 test-exhaustive: install
 	$(BIN)/pytest $(PARALLEL) -m exhaustive $(ARGS)
