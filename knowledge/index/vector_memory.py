@@ -18,7 +18,7 @@ from knowledge.index.protocols import Hit, Holding, IndexedDocument, Scope, Vect
 
 # A scope of up to this many rows is scanned exactly.
 EXACT_ROWS = 20_000
-# Of more rows, this many times their square root are scored. Real vectors need about three for a recall of 0.99.
+# Of more rows, this many times their square root are scored. Real vectors need up to five for a recall of 0.99.
 CANDIDATES_PER_ROOT = 10
 GROWTH = 1.25
 REMOVED = -1
