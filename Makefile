@@ -29,7 +29,7 @@ test: install
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-browser: install
-	$(BIN)/pytest -m browser $(ARGS)
+	$(BIN)/pytest -m 'browser and not exhaustive' $(ARGS)
 
 test-slow: install
 	$(BIN)/pytest $(PARALLEL) -m 'slow and not exhaustive' $(ARGS)
