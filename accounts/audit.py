@@ -98,7 +98,8 @@ def audit_read(
     if actor.assistant:
         detail["assistant"] = actor.assistant.name
     if actor.is_test_run:
-        detail["test_run"] = True
+        # A test question is shown only to those who may read its document, and an auditor need not be one.
+        detail["test_run"], query = True, ""
     served = list(dict.fromkeys(map(str, documents)))
     event = ReadEvent(id=event_id or uuid4(), **who_is(actor), action=action, documents=served, detail=detail)
     text = QueryText(event_id=event.id, tenant_id=actor.tenant_id, user_id=actor.user_id, text=query)

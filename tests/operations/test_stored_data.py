@@ -22,7 +22,9 @@ def assert_still_governed(admin, names):
     assert (me(names["agent"]).json()["scopes"], me(names["agent"]).json()["assistant"]) == (["ask"], "Desk")
     assert me(names["replaced"]).status_code == 401
     assert admin.get("/llms")["results"][0]["has_key"]
-    usage = {row["name"]: (row["requests"], row["helpful"]) for row in admin.get("/usage?by=key")["results"]}
+    usage = {
+        row["name"]: (row["requests"], row["helpful"]) for row in admin.get("/usage", by="key")["results"]
+    }
     assert usage["Agent"] == (1, 1)
     assert [result["user"] for result in admin.get(f"/test-runs/{names['run']}")["results"]] == ["ben"]
 

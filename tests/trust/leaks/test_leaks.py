@@ -20,7 +20,7 @@ from tests.trust.leaks.visiting import CASES, Viewer
 NOISE = re.compile(
     r"""[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+"""
     r"""|\d\d:\d\d(?::\d\d)?|"created": ?\d+|_ms": [\d.]+"""
-    r"""|kg_[\w-]+|\b[A-Za-z0-9]{64}\b|cursor=[^"&]+|chatcmpl-\w+"""
+    r"""|fernet:[\w=-]+|kg_[\w-]+|\b[A-Za-z0-9]{64}\b|cursor=[^"&]+|chatcmpl-\w+"""
 )
 
 
