@@ -64,7 +64,8 @@ def test_sigterm_lets_a_request_and_a_job_finish(tmp_path):
         started = []
         start = installation.start
         installation.start = lambda *command: started.append(start(*command)) or started[-1]
-        admin = installation.serve(installation.init())
+        # With several, their supervisor keeps the port open to the end, and a new connection waits there.
+        admin = installation.serve(installation.init(), ("knowgate", "serve", "--workers", "1"))
         (tmp_path / "hold").touch()
         admin.post("/documents", collection=admin.collection("Shelf"), title="Held", text="Being embedded.")
         eventually(installation.embedders)
