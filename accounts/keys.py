@@ -49,19 +49,19 @@ class Rotation(Input):
     )
 
 
-def _digest(secret: str) -> str:
+def secret_digest(secret: str) -> str:
     # 256 random bits cannot be guessed, so a slow password hash would buy nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _new_secret(key: ApiKey) -> str:
     secret = KEY_PREFIX + secrets.token_urlsafe(32)
-    key.prefix, key.digest = secret[:9], _digest(secret)
+    key.prefix, key.digest = secret[:9], secret_digest(secret)
     return secret
 
 
 def key_find(secret: str) -> ApiKey:
-    digest = _digest(secret)
+    digest = secret_digest(secret)
     key = ApiKey.with_lineage("digest", digest) or ApiKey.with_lineage("previous_digest", digest)
     if key:
         is_replaced = key.digest != digest and not (

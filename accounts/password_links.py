@@ -1,6 +1,5 @@
 """Invitations and password resets: a link that works once, for a while, with which a person sets their password."""
 
-import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from accounts.actor import Actor, actor_for_user, is_admin, users_called
 from accounts.administration import administering
 from accounts.audit import audit_change, audit_system_change
 from accounts.errors import Conflict, NotFound
+from accounts.keys import secret_digest
 from accounts.levels import Capability
 from accounts.models import IdentityProvider, PasswordLink, User
 from accounts.users import password_set, user_get
@@ -53,10 +53,6 @@ def may_use_password(user: User) -> bool:
     return not provider_only.exists() or actor_for_user(user).can(Capability.ADMIN)
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
 def _state(user: User) -> str:
     return salted_hmac(
         "password-link", repr((user.password, user.email, user.session_epoch)), algorithm="sha256"
@@ -66,7 +62,9 @@ def _state(user: User) -> str:
 def link_address(link: PasswordLink) -> str:
     """Gives the link a new secret, of which only a hash is kept."""
     secret = secrets.token_urlsafe(32)
-    PasswordLink.objects.filter(user=link.user_id, created_at=link.created_at).update(digest=_digest(secret))
+    PasswordLink.objects.filter(user=link.user_id, created_at=link.created_at).update(
+        digest=secret_digest(secret)
+    )
     return f"{settings.PUBLIC_URL}/password/{secret}"
 
 
@@ -143,7 +141,7 @@ def is_live(link: PasswordLink) -> bool:
 
 
 def link_find(secret: str) -> PasswordLink:
-    link = PasswordLink.objects.select_related("user__tenant").filter(digest=_digest(secret)).first()
+    link = PasswordLink.objects.select_related("user__tenant").filter(digest=secret_digest(secret)).first()
     if link is None or not is_live(link):
         raise NotFound("link")
     return link

@@ -23,7 +23,7 @@ from accounts.usage import Meter
 from context.packing.budget import MAX_WINDOW, Tokens
 from context.prompts.names import check_editable
 from inference.chat import OWN_FIELDS, ChatUnavailable, TokenField
-from memory.llm import OWN_ID, OWN_NAME, model_of, own_llm
+from memory.llm import OWN_ID, OWN_NAME, all_llms, model_of
 
 MAX_LLMS = 100
 _MAX_EXTRA_BODY = 10_000
@@ -152,7 +152,7 @@ def llm_view(llm: Llm) -> LlmView:
 
 def llm_list(*, actor: Actor) -> list[Llm]:
     actor.require(Capability.ADMIN)
-    return [*filter(None, [own_llm()]), *Llm.objects.filter(tenant=actor.tenant_id).order_by("created_at")]
+    return all_llms(actor.tenant_id)
 
 
 def llm_get(*, actor: Actor, llm_id: UUID) -> Llm:

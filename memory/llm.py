@@ -58,9 +58,14 @@ def own_llm() -> Llm | None:
     )
 
 
+def all_llms(tenant_id: UUID) -> list[Llm]:
+    """The installation's own, and then the tenant's."""
+    return [*filter(None, [own_llm()]), *Llm.objects.filter(tenant=tenant_id).order_by("created_at")]
+
+
 def llms_of(tenant_id: UUID, assistant: Assistant | None) -> list[Llm]:
     """In the order in which they are tried."""
-    llms = [*filter(None, [own_llm()]), *Llm.objects.filter(tenant=tenant_id).order_by("created_at")]
+    llms = all_llms(tenant_id)
     if assistant is None or assistant.llm_ids is None:
         return [llm for llm in llms if llm.is_default]
     by_id = {str(llm.id): llm for llm in llms}
@@ -72,9 +77,7 @@ def llms_for(actor: Actor) -> list[Llm]:
 
 
 def lowest_ceiling(tenant_id: UUID) -> int:
-    ceilings = Llm.objects.filter(tenant=tenant_id).values_list("max_sensitivity", flat=True)
-    own = own_llm()
-    return min([own.max_sensitivity if own else Sensitivity.RESTRICTED, *ceilings])
+    return min((llm.max_sensitivity for llm in all_llms(tenant_id)), default=Sensitivity.RESTRICTED)
 
 
 def model_of(llm: Llm, meter: Meter) -> ChatModel:
