@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import groupby
-from typing import Any
+from functools import lru_cache
+from itertools import chain
 
 from django.db import connections, router, transaction
 from django.db.models import Model
@@ -51,24 +50,34 @@ class GroupCommit:
             _insert(alias, rows)
 
 
-@cache
-def _statement(model: type[Model]) -> str:
+@lru_cache(maxsize=256)
+def _statement(model: type[Model], rows: int) -> str:
     columns = [f'"{each.column}"' for each in model._meta.concrete_fields]
-    marks = ", ".join(["%s"] * len(columns))
+    marks = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * rows)
     # A commit can succeed and its answer be lost.
     return (
-        f'INSERT INTO "{model._meta.db_table}" ({", ".join(columns)}) VALUES ({marks}) ON CONFLICT DO NOTHING'
+        f'INSERT INTO "{model._meta.db_table}" ({", ".join(columns)}) VALUES {marks} ON CONFLICT DO NOTHING'
     )
 
 
 def _insert(alias: str, rows: Sequence[Model]) -> None:
     connection = connections[alias]
-
-    def values(row: Model) -> list[Any]:
-        return [f.get_db_prep_save(getattr(row, f.attname), connection) for f in row._meta.concrete_fields]
-
-    by_model = groupby(sorted(rows, key=lambda row: row._meta.db_table), type)
-    statements = [(_statement(model), list(map(values, some))) for model, some in by_model]
-    with transaction.atomic(using=alias), connection.cursor() as cursor:
-        for statement, parameters in statements:
-            cursor.executemany(statement, parameters)
+    by_model: dict[type[Model], list[Model]] = {}
+    for row in rows:
+        by_model.setdefault(type(row), []).append(row)
+    statements = {
+        _statement(model, len(some)): [
+            f.get_db_prep_save(getattr(row, f.attname), connection)
+            for row in some
+            for f in model._meta.concrete_fields
+        ]
+        for model, some in by_model.items()
+    }
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            # Sent together, they are one transaction and one round trip.
+            cursor.execute("; ".join(statements), list(chain.from_iterable(statements.values())))
+            return
+        with transaction.atomic(using=alias):
+            for statement, values in statements.items():
+                cursor.execute(statement, values)

@@ -3,14 +3,16 @@
 Use it only where `benchmarks/prepared_queries.py` shows the need. The text is cached, and the query runs each time.
 """
 
+import json
 from collections.abc import Callable, Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import EmptyResultSet
-from django.db import connection
-from django.db.models import Expression, JSONField, QuerySet, UUIDField
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.sqlite3.base import SQLiteCursorWrapper
+from django.db.models import Expression, JSONField, QuerySet
 
 
 class Parameter(Expression):
@@ -24,7 +26,14 @@ class Parameter(Expression):
         return "%s", (self,)
 
 
-_UUID = UUIDField()
+class Numbers(Parameter):
+    """The same for a list of integers, after `__in`."""
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "(SELECT value FROM json_each(%s))", (self,)
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "(SELECT unnest(%s::bigint[]))", (self,)
 
 
 def _reader(converters: list[Callable[..., Any]], expression: Any, database: Any) -> Callable[[Any], Any]:
@@ -39,6 +48,31 @@ def _reader(converters: list[Callable[..., Any]], expression: Any, database: Any
         return [] if value == "[]" else {} if value == "{}" else read(value)
 
     return read_json if isinstance(expression.output_field, JSONField) else read
+
+
+class _SqliteCursor(SQLiteCursorWrapper):
+    # Django turns the placeholders into SQLite's on every run.
+    convert_query = staticmethod(lru_cache(maxsize=1024)(partial(SQLiteCursorWrapper.convert_query, None)))  # type: ignore[arg-type]
+
+
+def _on_sqlite(database: Any, sql: str, given: list[Any], values: Collection[Any] | None) -> list[Any]:
+    if values is not None:
+        sql, given = f"{sql} IN ({', '.join(['%s'] * len(values))})", [*given, *values]
+    given = [v.hex if type(v) is UUID else json.dumps(v) if type(v) is list else v for v in given]
+    with database.cursor() as cursor:
+        cursor.cursor = database.connection.cursor(_SqliteCursor)
+        return list(cursor.execute(sql, given).fetchall())
+
+
+def _on_postgresql(database: Any, sql: str, given: list[Any], values: Collection[Any] | None) -> list[Any]:
+    """With the values apart from the text, the server keeps its plan. Making one takes longer than running it."""
+    from django.db.backends.postgresql.base import ServerBindingCursor
+
+    if values is not None:
+        sql, given = f"{sql} = ANY(%s)", [*given, list(values)]
+    with database.cursor() as cursor:
+        cursor.cursor = ServerBindingCursor(database.connection)
+        return list(cursor.execute(sql, given).fetchall())
 
 
 class PreparedQuery:
@@ -57,7 +91,7 @@ class PreparedQuery:
             return
         if field:
             column = f'"{rows.model._meta.db_table}"."{rows.model._meta.get_field(field).column}"'
-            self._sql += f" {'AND' if rows.query.where else 'WHERE'} {column} IN "
+            self._sql += f" {'AND' if rows.query.where else 'WHERE'} {column}"
         selected = [expression for expression, *_ in compiler.select]
         self._readers = [
             (at, _reader(converters, expression, compiler.connection))
@@ -66,20 +100,15 @@ class PreparedQuery:
         self._model = rows.model if rows.query.default_cols else None
         self._attributes = [column.target.attname for column in selected] if self._model else []
 
-    def rows(self, values: Collection[Any] | None = None, /, **parameters: int | str | UUID) -> list[Any]:
+    def rows(
+        self, values: Collection[Any] | None = None, /, **parameters: int | str | UUID | list[int]
+    ) -> list[Any]:
         if self._sql is None or (values is not None and not values):
             return []
-        sql = self._sql if values is None else f"{self._sql}({', '.join(['%s'] * len(values))})"
-        given = [parameters[value.name] if type(value) is Parameter else value for value in self._params]
-        with connection.cursor() as cursor:
-            cursor.execute(
-                sql,
-                [
-                    _UUID.get_db_prep_value(value, cursor.db) if type(value) is UUID else value
-                    for value in (*given, *(values or ()))
-                ],
-            )
-            found = cursor.fetchall()
+        database = connections[DEFAULT_DB_ALIAS]
+        given = [parameters[value.name] if isinstance(value, Parameter) else value for value in self._params]
+        run = _on_sqlite if database.vendor == "sqlite" else _on_postgresql
+        found = run(database, self._sql, given, values)
         if self._readers:
             found = list(map(list, found))
             for at, read in self._readers:
@@ -87,7 +116,7 @@ class PreparedQuery:
                     if row[at] is not None:
                         row[at] = read(row[at])
         if self._model:
-            return [self._model.from_db(connection.alias, self._attributes, row) for row in found]
+            return [self._model.from_db(DEFAULT_DB_ALIAS, self._attributes, row) for row in found]
         return found
 
 

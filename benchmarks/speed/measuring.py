@@ -16,6 +16,7 @@ from accounts.keys import NewKey, key_create
 from benchmarks.speed.company import READERS, Company, Row, username_of
 from benchmarks.speed.peers import lancedb_search, langchain_search
 from benchmarks.throughput import KNOWGATE, Client, serving
+from knowledge.retrieval.outputs import search_view
 from knowledge.retrieval.search import SearchRequest, search
 
 WARM_UP = 20
@@ -50,7 +51,7 @@ def _service(company: Company, reader: str, **metadata: str) -> Callable[[Row], 
 
     def call(query: Row) -> None:
         request = SearchRequest(query=query.text, filters=filters)
-        response = search(actor=actor, request=request, vector=query.vector)
+        response = search_view(search(actor=actor, request=request, vector=query.vector))
         assert len(response.results) == 10 and not response.degraded
 
     return call

@@ -4,9 +4,8 @@ import math
 import re
 import threading
 import unicodedata
-from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import Stemmer
@@ -94,28 +93,34 @@ def tokens(text: str) -> list[tuple[str, str]]:
     return _TOKEN.findall(_POSSESSIVE.sub("", fold(text if text.isascii() else _RAISED.sub(" ", text))))
 
 
-class _TermsOfPieces(dict[str, Sequence[str]]):
+class _TermsOfPieces(dict[str, str]):
     """For what stands between spaces. A search analyses each passage that it reads, and most words are known."""
 
-    def __missing__(self, piece: str) -> Sequence[str]:
+    def __missing__(self, piece: str) -> str:
         if piece.isascii() and (word := piece.rstrip(".,").lower()).isalpha():
-            terms = [] if word in STOP_WORDS else [stems([word])[0][:MAX_TERM_CHARACTERS]]
+            terms = "" if word in STOP_WORDS else stems([word])[0][:MAX_TERM_CHARACTERS]
         else:
-            terms = _terms_of(piece)
+            terms = " ".join(_terms_of(piece))
         if len(piece) <= _LONGEST_REMEMBERED:
             if len(self) >= _REMEMBERED_PIECES:
                 self.clear()
-            self[piece] = tuple(terms)
+            # Most words are their own term, and then one string serves as both.
+            self[piece] = piece if terms == piece else terms
         return terms
 
 
 _terms_of_pieces = _TermsOfPieces()
 
 
-def analyze(text: str) -> list[str]:
+def spaced_terms(text: str) -> str:
+    """The terms with spaces between them, which takes far less memory than a list."""
     if not text.isascii() and _ANY_CJK.search(text):
-        return _terms_of(text)
-    return list(chain.from_iterable(map(_terms_of_pieces.__getitem__, text.replace("\n", " ").split(" "))))
+        return " ".join(_terms_of(text))
+    return " ".join(map(_terms_of_pieces.__getitem__, text.replace("\n", " ").split(" ")))
+
+
+def analyze(text: str) -> list[str]:
+    return spaced_terms(text).split()
 
 
 def _terms_of(text: str) -> list[str]:

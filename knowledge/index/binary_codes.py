@@ -1,28 +1,35 @@
 """A bit for each dimension of a vector. The rows whose bits differ least from a query's are worth scoring exactly."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from knowledge.index.dot_products import Places, differing_bits, inverse_lengths
+from knowledge.index.dot_products import Places, in_parts, inverse_lengths
 from knowledge.index.protocols import Vectors
 
 _SAMPLE_ROWS = 5000
 _ROWS_AT_ONCE = 2000
+# So many words stay in a core's own cache.
+_CODES_AT_ONCE = 8192
 # A prime, so that the sample follows no pattern of the rows.
 _STRIDE = 13
+# Where the query is below this share of its usual size, a sign tells less than it blurs.
+_WEAK = 0.55
+
+Distances = NDArray[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True)
 class Codes:
-    """Of the first `count` rows. Later instances share `bits`, and write only beyond those."""
+    """Of the first `count` rows. Later instances share `words`, and write only beyond those."""
 
     # It takes out the direction that all vectors share, which would fix most signs, and spreads the rest evenly.
     turn: NDArray[np.float32]
     fitted_to: int
-    bits: NDArray[np.uint8]
+    # A row for each 64 dimensions and a column for each vector, which lets numpy work on whole rows.
+    words: NDArray[np.uint64]
     count: int = 0
 
     @classmethod
@@ -33,25 +40,49 @@ class Codes:
         shared /= max(float(np.linalg.norm(shared)), 1e-9)
         rotation, _ = np.linalg.qr(random.standard_normal((width, width), np.float32))
         turn = rotation - np.outer(shared, shared @ rotation)
-        return cls(turn.astype(np.float32), len(vectors), np.empty((capacity, -(-width // 8)), np.uint8))
+        return cls(turn.astype(np.float32), len(vectors), np.empty((-(-width // 64), capacity), np.uint64))
 
     def extended(self, vectors: Vectors) -> Self:
         for start in range(self.count, len(vectors), _ROWS_AT_ONCE):
             some = vectors[start : start + _ROWS_AT_ONCE]
-            self.bits[start : start + len(some)] = np.packbits(
-                some.astype(np.float32) @ self.turn > 0, axis=1
-            )
+            self.words[:, start : start + len(some)] = self._packed(some.astype(np.float32) @ self.turn > 0)
         return replace(self, count=max(self.count, len(vectors)))
 
-    def distances(self, query: Vectors, size: int, chosen: Places | None) -> NDArray[np.uint16]:
+    def keeping(self, kept: Places, capacity: int) -> Self:
+        """For the same rows, moved together."""
+        coded, words = kept[kept < self.count], np.empty((len(self.words), capacity), np.uint64)
+        words[:, : len(coded)] = self.words[:, coded]
+        return replace(self, words=words, count=len(coded))
+
+    def _packed(self, marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
+        padded = np.zeros((len(marks), 64 * len(self.words)), np.bool_)
+        padded[:, : marks.shape[1]] = marks
+        return np.packbits(padded, axis=1).view(np.uint64).T
+
+    def distances(self, query: Vectors, size: int, chosen: Places | None) -> Distances:
+        if chosen is not None and 3 * len(chosen) > size:
+            return self.distances(query, size, None).take(chosen)
         # Not `@`, which would wake the threads of the linear algebra library.
-        code = np.packbits(np.einsum("i,ij->j", query.astype(np.float32), self.turn) > 0)
-        if chosen is not None and 2 * len(chosen) > size:
-            return differing_bits(code, self.bits[:size], None).take(chosen)
-        return differing_bits(code, self.bits[:size], chosen)
+        turned = np.einsum("i,ij->j", query.astype(np.float32), self.turn)
+        counted = np.abs(turned) > _WEAK * np.sqrt(turned.dot(turned) / len(turned))
+        signs, mask = self._packed(np.array([turned > 0, counted])).T[:, :, None]
+        found = np.empty(
+            size if chosen is None else len(chosen), np.min_scalar_type(np.count_nonzero(counted))
+        )
+
+        def fill(part: slice) -> None:
+            some = (
+                self.words[:, part] if chosen is None else self.words.take(chosen[part], axis=1, mode="clip")
+            )
+            differing = some ^ signs
+            differing &= mask
+            np.add.reduce(np.bitwise_count(differing), 0, found.dtype, found[part])
+
+        in_parts(fill, len(found), signs.nbytes, _CODES_AT_ONCE)
+        return found
 
 
-def about_the_least(distances: NDArray[np.uint16], count: int) -> NDArray[np.intp]:
+def about_the_least(distances: Distances, count: int) -> NDArray[np.intp]:
     """The places of about so many of the least, ties included. A sample tells the limit."""
     for stride in (_STRIDE, 1):
         counts = np.bincount(distances[::stride]).cumsum()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from django.conf import settings
@@ -25,51 +25,37 @@ def _helpers() -> ThreadPoolExecutor:
 
 
 def dot_products(query: Vectors, rows: Vectors, chosen: Places | None = None) -> NDArray[np.float32]:
-    return _against("dot", "int8", query, rows, chosen, np.float32)
-
-
-def differing_bits(query: NDArray[np.uint8], rows: NDArray[np.uint8], chosen: Places | None) -> NDArray[Any]:
-    return _against("hamming", "bin8", query, rows, chosen, np.uint16)
-
-
-def _against(
-    metric: Literal["dot", "hamming"],
-    kind: Literal["int8", "bin8"],
-    query: NDArray[Any],
-    rows: NDArray[Any],
-    chosen: Places | None,
-    result: type,
-) -> NDArray[Any]:
     import simsimd
 
     count = len(rows if chosen is None else chosen)
-    found: NDArray[Any] = np.empty((1, count), result)
+    found = np.empty((1, count), np.float32)
 
-    def fill(start: int, end: int) -> None:
-        step = end - start if chosen is None else max(PIECE_BYTES // query.nbytes, 1)
-        for at in range(start, end, step):
-            part = slice(at, min(at + step, end))
-            some = rows[part] if chosen is None else rows.take(chosen[part], axis=0, mode="clip")
-            simsimd.cdist(query[None], some, metric=metric, dtype=kind, out=found[:, part])
+    def fill(part: slice) -> None:
+        some = rows[part] if chosen is None else rows.take(chosen[part], axis=0, mode="clip")
+        simsimd.cdist(query[None], some, metric="dot", dtype="int8", out=found[:, part])
 
-    if count:
-        _share(
-            fill,
-            count,
-            max(min(settings.INFERENCE_THREADS, count * query.nbytes // LEAST_BYTES_PER_THREAD), 1),
-        )
+    in_parts(fill, count, query.nbytes, count if chosen is None else PIECE_BYTES // query.nbytes)
     return found[0]
 
 
-def _share(fill: Callable[[int, int], None], count: int, threads: int) -> None:
+def in_parts(fill: Callable[[slice], None], count: int, row_bytes: int, at_once: int) -> None:
+    """Calls `fill` for so many rows, some at a time, and on several threads where they are many."""
+    if not count:
+        return
+
+    def work(start: int) -> None:
+        end = min(start + size, count)
+        for at in range(start, end, at_once):
+            fill(slice(at, min(at + at_once, end)))
+
+    threads = max(min(settings.INFERENCE_THREADS, count * row_bytes // LEAST_BYTES_PER_THREAD), 1)
     size = -(-count // threads)
-    own, *others = ((start, min(start + size, count)) for start in range(0, count, size))
-    shared = [(_helpers().submit(fill, *part), part) for part in others]
-    fill(*own)
-    for future, part in shared:
+    shared = [(_helpers().submit(work, start), start) for start in range(size, count, size)]
+    work(0)
+    for future, start in shared:
         # The helpers may be busy with other searches, and no search should queue behind those.
         if future.cancel():
-            fill(*part)
+            work(start)
         else:
             future.result()
 

@@ -1,6 +1,6 @@
 """The configured engines, made once per process."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -24,6 +24,12 @@ def vector_index() -> VectorIndex:
 
 def graph_store() -> GraphStore:
     return _engine(settings.GRAPH_STORE)
+
+
+@lru_cache(maxsize=16)
+def able_to(protocol: Any, engine: Any) -> Any:
+    """The engine if it follows the protocol, or None. Finding that out is slow."""
+    return engine if isinstance(engine, protocol) else None
 
 
 def holds_only_vectors(engine: Engine) -> bool:

@@ -138,6 +138,9 @@ class KeywordIndex(Engine, Protocol):
 
 
 class VectorIndex(Engine, Protocol):
+    def follow(self, tenant: UUID, revision: int) -> None:
+        """Searches must now see this revision of the tenant's index. Until the next, it may keep what it knows."""
+
     def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
         """The best passages in scope, each scored by the cosine of its closest window in that space."""
 
@@ -171,9 +174,6 @@ class FetchesAhead(Protocol):
 @runtime_checkable
 class SearchesBoth(Protocol):
     """A keyword and vector index on a server."""
-
-    def follow(self, tenant: UUID, revision: int) -> None:
-        """It may keep a tenant's term counts for as long as it is told the same revision."""
 
     def match_and_nearest(
         self, scope: Scope, terms: Mapping[str, float], vector: Vectors, vector_space: str, limit: int

@@ -2,63 +2,46 @@
 
 import math
 import shutil
-import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
 from pathlib import Path
-from typing import Any, cast
 from uuid import UUID
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import tantivy
-from cachetools import LRUCache
 from django.conf import settings
 from filelock import FileLock
-from numpy.typing import NDArray
 from tantivy import Occur, Query
 
 from knowledge.index.analyzer import idf
-from knowledge.index.id_sets import Ids, IdSet
 from knowledge.index.protocols import EngineUnavailable, Hit, Holding, IndexDamaged, IndexedDocument, Scope
+from knowledge.index.tantivy_counts import Counts
 from knowledge.index.tantivy_files import FileState, files_of, require_checksum, segments_in, states_of
+from knowledge.index.tantivy_queries import (
+    SCHEMA,
+    Found,
+    any_of,
+    having,
+    places_of,
+    values_of,
+    within,
+)
 
 WRITER_HEAP_BYTES = 64_000_000
 # From this share of the passages on, a scope is first tried as a check on the unfiltered best.
 BROAD_SHARE = 0.2
 # Filtering by this many sets takes longer than looking far down the unfiltered best.
 MANY_SETS, SHARE_WITH_MANY_SETS = 300, 0.02
-# For a tenant, in pairs of a term and an access set, of 16 bytes each.
-REMEMBERED_COUNTS = 4_000_000
-# Up to this many documents that a scope names by id are counted as corrections to its sets' counts.
-FEW_DOCUMENTS = 1000
-# A set of terms is compiled for each search, which takes longer than this many clauses.
-FEW_CLAUSES = 100
-# Of a scope that are expected to hold a term, for it to be looked for there and not counted for all readers.
-FEW_PASSAGES = 30
 # Skipping to one passage takes about as long as going through this many.
 POSTINGS_PER_STEP, MOST_NESTED = 4, 32
-# A score has 24 exact bits.
-TERMS_PER_SCORE = 20
-# In sets and documents that they name.
-REMEMBERED_FILTERS = 200_000
+# Terms that this many passages hold take most of a search's time. Up to this share of its weight may be left out.
+LONG_POSTINGS, NEGLIGIBLE_SHARE = 5000, 0.05
 LOOK_EVERY_SECONDS = 0.1
 
 _UNREADABLE = (FileNotFoundError, ValueError, KeyError, TypeError)
-
-SCHEMA = (
-    tantivy.SchemaBuilder()
-    .add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
-    .add_integer_field("passage", fast=True)
-    .add_integer_field("document", indexed=True, fast=True)
-    .add_integer_field("access_set", indexed=True, fast=True)
-    .build()
-)
 
 
 @dataclass
@@ -67,8 +50,7 @@ class _Snapshot:
     searcher: tantivy.Searcher
     # As Tantivy's own statistics count them, deleted ones included.
     passages: int
-    counts: "_Counts"
-    sizes: WeakKeyDictionary[Scope, int]
+    counts: Counts
     files: list[Path]
     states: list[FileState]
     looked_at: float
@@ -101,8 +83,6 @@ def _as_unavailable(kind: type[EngineUnavailable] = IndexDamaged) -> Iterator[No
 class TantivyIndex:
     def __init__(self) -> None:
         self._snapshots: dict[UUID, _Snapshot] = {}
-        self._filters: LRUCache[Scope, tuple[Query, int]] = LRUCache(REMEMBERED_FILTERS, itemgetter(1))
-        self._filtering = threading.Lock()
         self._sound: dict[UUID, set[FileState]] = {}
 
     def folder(self, tenant: UUID) -> Path:
@@ -117,7 +97,7 @@ class TantivyIndex:
             index.config_reader(reload_policy="manual")
             writer = index.writer(WRITER_HEAP_BYTES, num_threads=1)
             try:
-                writer.delete_documents_by_query(_any_of("document", [document.id for document in documents]))
+                writer.delete_documents_by_query(any_of("document", [document.id for document in documents]))
                 for document in documents:
                     for passage in document.passages:
                         row = tantivy.Document()
@@ -162,9 +142,7 @@ class TantivyIndex:
         if snapshot is None:
             return set()
         hits = snapshot.searcher.search(Query.all_query(), snapshot.passages + 1, count=False).hits
-        addresses = [address for _, address in hits]
-        fields = ("document", "access_set", "passage")
-        return set(map(Holding, *(_values(snapshot, field, addresses) for field in fields)))
+        return set(map(Holding, *values_of(snapshot.searcher, hits, "document", "access_set", "passage")))
 
     def drop(self, tenant: UUID) -> None:
         shutil.rmtree(self.folder(tenant), ignore_errors=True)
@@ -178,118 +156,35 @@ class TantivyIndex:
             return []
         holding = {term: count for term in terms if (count := snapshot.searcher.doc_freq("terms", term))}
         # Each boost cancels the index's own IDF.
-        clauses = [
-            (Occur.Should, Query.boost_query(_term(term), terms[term] / idf(snapshot.passages, count)))
+        clauses = {
+            term: (Occur.Should, Query.boost_query(having(term), terms[term] / idf(snapshot.passages, count)))
             for term, count in holding.items()
-        ]
-        words = Query.boolean_query(clauses)
+        }
+        size = snapshot.counts.size(scope)
         # Tantivy skips whole blocks of poor matches only in a query without a filter.
         is_long = len(scope.access_sets) + len(scope.included) > MANY_SETS
-        least_share = SHARE_WITH_MANY_SETS if is_long else BROAD_SHARE
-        if (share := self._share(snapshot, scope)) >= least_share:
+        if (share := size / max(snapshot.passages, 1)) >= (SHARE_WITH_MANY_SETS if is_long else BROAD_SHARE):
             depth = math.ceil(limit * (1.5 / share - 0.5))
+            telling = _telling(terms, holding, depth)
+            words = Query.boolean_query([clauses[term] for term in telling])
             found = snapshot.searcher.search(words, depth, count=False).hits
-            allowed = np.flatnonzero(scope.allows_each(*_places(snapshot.searcher, found)))
-            if len(allowed) >= limit or len(found) < depth:
-                return _hits(snapshot, [found[at] for at in allowed[:limit]])
-        steps = self._size(snapshot, scope) * len(clauses)
-        if len(clauses) <= MOST_NESTED and steps * POSTINGS_PER_STEP < sum(holding.values()):
+            allowed = np.flatnonzero(scope.allows_each(*places_of(snapshot.searcher, found)))
+            if len(allowed) >= limit or (len(found) < depth and len(telling) == len(clauses)):
+                return _hits(snapshot, [found[at] for at in allowed[:limit].tolist()])
+        if len(clauses) <= MOST_NESTED and size * len(clauses) * POSTINGS_PER_STEP < sum(holding.values()):
             # Nested, each term skips to the scope's passages. Side by side, they go through all of their own.
-            query = self._filter(scope)
-            for clause in clauses:
-                query = Query.boolean_query([(Occur.Must, query), clause])
+            words = Query.const_score_query(Query.all_query(), 0.0)
+            for clause in clauses.values():
+                words = Query.boolean_query([(Occur.Must, words), clause])
         else:
-            query = self._within(scope, words)
-        found = snapshot.searcher.search(query, limit, count=False).hits
+            words = Query.boolean_query(list(clauses.values()))
+        found = snapshot.searcher.search(within(scope, words), limit, count=False).hits
         return _hits(snapshot, [hit for hit in found if hit[0] > 0])
-
-    def _share(self, snapshot: _Snapshot, scope: Scope) -> float:
-        return self._size(snapshot, scope) / max(snapshot.passages, 1)
-
-    def _size(self, snapshot: _Snapshot, scope: Scope) -> int:
-        if scope not in snapshot.sizes:
-            snapshot.sizes[scope] = self._holding(snapshot, scope, [None])[0]
-        return snapshot.sizes[scope]
 
     @_as_unavailable()
     def term_counts(self, scope: Scope, terms: Collection[str]) -> tuple[int, dict[str, int]]:
         snapshot = self._snapshot(scope.tenant)
-        if snapshot is None:
-            return 0, dict.fromkeys(terms, 0)
-        holding = {term: snapshot.searcher.doc_freq("terms", term) for term in terms}
-        size = self._size(snapshot, scope) if scope.private_statistics else snapshot.passages
-        if size < snapshot.passages:
-            known = {term: count for term, count in holding.items() if count}
-            if len(scope.access_sets) + len(scope.named) <= FEW_CLAUSES:
-                seldom = [
-                    term
-                    for term, count in known.items()
-                    if count * size <= FEW_PASSAGES * snapshot.passages and term not in snapshot.counts
-                ]
-                holding |= self._listed(snapshot, scope, seldom)
-                known = {term: count for term, count in known.items() if term not in seldom}
-            holding |= zip(known, self._holding(snapshot, scope, list(known)), strict=True)
-        return size, holding
-
-    def _listed(self, snapshot: _Snapshot, scope: Scope, terms: Sequence[str]) -> dict[str, int]:
-        """For terms that few passages in scope hold, one search is quicker than counting each in every set."""
-        counts: dict[str, int] = {}
-        for start in range(0, len(terms), TERMS_PER_SCORE):
-            some = terms[start : start + TERMS_PER_SCORE]
-            query = self._within(scope, Query.boolean_query(_bits(some)))
-            scores = Counter(round(score) for score, _ in _all_hits(snapshot.searcher, query, 100))
-            counts |= {
-                term: sum(n for bits, n in scores.items() if bits >> at & 1) for at, term in enumerate(some)
-            }
-        return counts
-
-    def _holding(self, snapshot: _Snapshot, scope: Scope, terms: Sequence[str | None]) -> list[int]:
-        """How many passages in scope hold each term. For None, how many there are."""
-        named = scope.named
-        if len(named) > FEW_DOCUMENTS or not scope.access_sets:
-            found = (
-                snapshot.searcher.search(self._within(scope, _term(term)), 1, count=True) for term in terms
-            )
-            return [int(each.count) for each in found]  # type: ignore[attr-defined]
-        in_scope = IdSet.of(scope.access_sets)
-        totals = [
-            int(counts @ in_scope.holds(sets)) for sets, counts in map(snapshot.counts.by_access_set, terms)
-        ]
-        if named:
-            # Only those count for which the scope says something else than their set in the index does.
-            documents, access_sets = snapshot.counts.in_documents(frozenset(named))
-            corrections = scope.allows_each(documents, access_sets).astype(np.int64) - in_scope.holds(
-                access_sets
-            )
-            differing = dict(
-                zip(documents[corrections != 0].tolist(), corrections[corrections != 0].tolist(), strict=True)
-            )
-            for start in range(0, len(terms) if differing else 0, TERMS_PER_SCORE):
-                some = terms[start : start + TERMS_PER_SCORE]
-                for document, bits in _terms_held(snapshot.searcher, some, differing):
-                    for at in range(len(some)):
-                        totals[start + at] += differing[document] * (bits >> at & 1)
-        return totals
-
-    def _within(self, scope: Scope, query: Query) -> Query:
-        return Query.boolean_query([(Occur.Must, query), (Occur.Must, self._filter(scope))])
-
-    def _filter(self, scope: Scope) -> Query:
-        with self._filtering:
-            allowed, _ = self._filters.get(scope, (None, 0))
-        if allowed is None:
-            allowed = _any_of("access_set", scope.access_sets)
-            if scope.excluded:
-                allowed = allowed.and_must_not_match(_any_of("document", scope.excluded))
-            if scope.included:
-                allowed = Query.boolean_query(
-                    [(Occur.Should, allowed), (Occur.Should, _any_of("document", scope.included))]
-                )
-            allowed = Query.const_score_query(allowed, 0.0)
-            size = min(len(scope.access_sets) + len(scope.named) + 100, REMEMBERED_FILTERS)
-            with self._filtering:
-                self._filters[scope] = allowed, size
-        return allowed
+        return snapshot.counts.of(scope, terms) if snapshot else (0, dict.fromkeys(terms, 0))
 
     def _snapshot(self, tenant: UUID) -> _Snapshot | None:
         """The last commit by any process. Tantivy's own watcher would show it a few hundred milliseconds late."""
@@ -324,107 +219,20 @@ def _opened(folder: Path, stamp: tuple[int, int], *, check: bool) -> _Snapshot:
     index = tantivy.Index.open(str(folder))
     index.config_reader(reload_policy="manual")
     searcher, passages = index.searcher(), sum(segment["max_doc"] for segment in segments)
-    return _Snapshot(
-        stamp, searcher, passages, _Counts(searcher), WeakKeyDictionary(), files, states, time.monotonic()
-    )
+    return _Snapshot(stamp, searcher, passages, Counts(searcher, passages), files, states, time.monotonic())
 
 
-class _Counts:
-    """Where a term occurs, or with None where any passage is. All readers share the answers."""
-
-    def __init__(self, searcher: tantivy.Searcher) -> None:
-        self._searcher = searcher
-        self._lock = threading.Lock()
-        self._known: LRUCache[object, NDArray[Any]] = LRUCache(
-            REMEMBERED_COUNTS, lambda columns: min(columns.shape[1] + 50, REMEMBERED_COUNTS)
-        )
-
-    def __contains__(self, term: str) -> bool:
-        return term in self._known
-
-    def by_access_set(self, term: str | None) -> NDArray[Any]:
-        """Two rows: sets, which may repeat, and how many passages of each."""
-        return self._remembered(term, lambda: self._count(term))
-
-    def in_documents(self, documents: frozenset[int]) -> NDArray[Any]:
-        """Two rows, with a column for each passage: its document, and the set that the index holds."""
-
-        def find() -> NDArray[Any]:
-            among = _any_of("document", documents)
-            return np.stack(_places(self._searcher, _all_hits(self._searcher, among, len(documents))))
-
-        return self._remembered(documents, find)
-
-    def _count(self, term: str | None) -> NDArray[Any]:
-        searcher = self._searcher
-        holding = searcher.num_docs if term is None else searcher.doc_freq("terms", term)
-        # Listing a passage is cheaper than reporting a set.
-        if term is not None and holding < self.by_access_set(None).shape[1]:
-            found = searcher.search(_term(term), holding or 1, count=False).hits
-            access_sets = searcher.fast_field_values("access_set", [address for _, address in found])
-            return np.array([access_sets, [1] * len(found)], np.int64)
-        by_set = {"sets": {"terms": {"field": "access_set", "size": max(holding, 1)}}}
-        buckets = searcher.aggregate(_term(term), by_set)["sets"]["buckets"]
-        return np.array([[bucket[name] for bucket in buckets] for name in ("key", "doc_count")], np.int64)
-
-    def _remembered(self, key: object, find: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-        with self._lock:
-            columns = self._known.get(key)
-        if columns is None:
-            columns = find()
-            with self._lock:
-                self._known[key] = columns
-        return columns
+def _telling(weights: Mapping[str, float], holding: Mapping[str, int], wanted: int) -> list[str]:
+    """Without the commonest terms, where the others find enough. They still count when the best are scored again."""
+    kept = sorted(holding, key=weights.__getitem__, reverse=True)
+    spare = NEGLIGIBLE_SHARE * sum(weights[term] for term in kept)
+    while len(kept) > 1 and holding[kept[-1]] >= LONG_POSTINGS and weights[kept[-1]] <= spare:
+        if max(holding[term] for term in kept[:-1]) < wanted:
+            break
+        spare -= weights[kept.pop()]
+    return kept
 
 
-def _all_hits(
-    searcher: tantivy.Searcher, query: Query, documents: int
-) -> list[tuple[Any, tantivy.DocAddress]]:
-    found = searcher.search(query, 4 * documents)
-    count = found.count  # type: ignore[attr-defined]
-    return searcher.search(query, count, count=False).hits if count > len(found.hits) else found.hits
-
-
-def _bits(terms: Sequence[str | None]) -> list[tuple[Occur, Query]]:
-    return [(Occur.Should, Query.const_score_query(_term(term), 2.0**at)) for at, term in enumerate(terms)]
-
-
-def _terms_held(
-    searcher: tantivy.Searcher, terms: Sequence[str | None], documents: Collection[int]
-) -> Iterator[tuple[int, int]]:
-    """For each passage of these documents, its document and a bit for each term, read from its score."""
-    among = Query.const_score_query(_any_of("document", documents), 0.0)
-    found = _all_hits(searcher, Query.boolean_query([(Occur.Must, among), *_bits(terms)]), len(documents))
-    return zip(_places(searcher, found)[0].tolist(), (round(score) for score, _ in found), strict=True)
-
-
-def _places(searcher: tantivy.Searcher, found: list[tuple[Any, tantivy.DocAddress]]) -> tuple[Ids, Ids]:
-    """The document and the access set of each."""
-    addresses = [address for _, address in found]
-    documents, access_sets = (
-        np.array(searcher.fast_field_values(field, addresses), np.int64)
-        for field in ("document", "access_set")
-    )
-    return documents, access_sets
-
-
-def _hits(snapshot: _Snapshot, found: list[tuple[Any, tantivy.DocAddress]]) -> list[Hit]:
-    addresses = [address for _, address in found]
-    passages, documents = (_values(snapshot, field, addresses) for field in ("passage", "document"))
-    return list(map(Hit, passages, documents, (score for score, _ in found)))
-
-
-def _term(term: str | None) -> Query:
-    return Query.all_query() if term is None else Query.term_query(SCHEMA, "terms", term, index_option="freq")
-
-
-def _any_of(field: str, values: Collection[int]) -> Query:
-    if 0 < len(values) <= FEW_CLAUSES:
-        return Query.boolean_query(
-            [(Occur.Should, Query.term_query(SCHEMA, field, value)) for value in values]
-        )
-    return Query.term_set_query(SCHEMA, field, list(values))
-
-
-def _values(snapshot: _Snapshot, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
-    return cast(list[int], snapshot.searcher.fast_field_values(field, addresses))
+def _hits(snapshot: _Snapshot, found: Found) -> list[Hit]:
+    passages, documents = values_of(snapshot.searcher, found, "passage", "document")
+    return list(map(Hit, passages, documents, [score for score, _ in found]))

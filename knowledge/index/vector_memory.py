@@ -18,8 +18,8 @@ from knowledge.index.protocols import Hit, Holding, IndexedDocument, Scope, Vect
 
 # A scope of up to this many rows is scanned exactly.
 EXACT_ROWS = 20_000
-# Of more rows, this many times their square root are scored. Real vectors need up to five for a recall of 0.99.
-CANDIDATES_PER_ROOT = 10
+# Of more rows, this many times their square root are scored. Real vectors need less than three for a recall of 0.99.
+CANDIDATES_PER_ROOT = 6
 GROWTH = 1.25
 REMOVED = -1
 REMEMBERED_SCOPES_BYTES = 24_000_000
@@ -72,9 +72,7 @@ class _Rows:
             kept = np.flatnonzero(self.documents[:size] != REMOVED)
             size, capacity = len(kept), int((len(kept) + count) * GROWTH)
             columns = [_regrown(column, kept, capacity) for column in columns]
-            if codes:
-                coded = kept[kept < codes.count]
-                codes = replace(codes, bits=_regrown(codes.bits, coded, capacity), count=len(coded))
+            codes = codes and codes.keeping(kept, capacity)
         for column, values in zip(columns, added, strict=True):
             column[size : size + count] = values
         return _Rows(self.space, size + count, *columns, codes=codes)  # type: ignore[arg-type, misc]

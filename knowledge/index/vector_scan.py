@@ -3,23 +3,14 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
-
-from accounts.prepared import prepared
 from knowledge.index.protocols import Hit, Holding, IndexedDocument, IndexedPassage, Scope, Vectors
 from knowledge.index.vector_memory import VectorMemory
 from knowledge.models import Document, KnowledgeBase, PassageVector
 from knowledge.models.content import unpack_vectors
 
 CATCH_UP_DOCUMENTS = 5000
-
-
-@prepared("tenant")
-def _state() -> QuerySet[Any, Any]:
-    return KnowledgeBase.objects.values_list("vector_space", "index_revision")
 
 
 class VectorScan:
@@ -49,12 +40,18 @@ class VectorScan:
             self._seen.pop(tenant, None)
             self._memory.drop(tenant)
 
+    def follow(self, tenant: UUID, revision: int) -> None:
+        if self._seen.get(tenant, ("", -1))[1] < revision:
+            self._catch_up(tenant)
+
     def nearest(self, scope: Scope, vector: Vectors, vector_space: str, limit: int) -> list[Hit]:
-        self._catch_up(scope.tenant)
+        if self._seen.get(scope.tenant, ("", -1))[0] != vector_space:
+            self._catch_up(scope.tenant)
         return self._memory.nearest(scope, vector, vector_space, limit)
 
     def _catch_up(self, tenant: UUID) -> None:
-        for space, revision in _state().rows([tenant]):
+        state = KnowledgeBase.objects.filter(tenant=tenant).values_list("vector_space", "index_revision")
+        for space, revision in state:
             if self._seen.get(tenant) == (space, revision):
                 return
             with self._catching_up[tenant]:

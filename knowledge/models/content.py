@@ -161,7 +161,8 @@ class Edge(models.Model):
     access_set = models.BigIntegerField()
 
     class Meta:
-        indexes = [models.Index(fields=["name", "kind"], name="edge_by_name")]
+        # With every column, so that a lookup by name never reads the table.
+        indexes = [models.Index(fields=["name", "kind", "document", "access_set"], name="edge_by_name")]
 
 
 def unpack_vectors(data: bytes | memoryview, windows: int) -> NDArray[np.int8]:

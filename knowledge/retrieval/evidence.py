@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 from accounts.prepared import Parameter, prepared
 from inference.calibration import Floats, unit
-from knowledge.index.analyzer import analyze
+from knowledge.index.analyzer import spaced_terms
 from knowledge.index.prose import prose
 from knowledge.models import PassageVector
 from knowledge.models.content import unpack_vectors
@@ -28,12 +28,12 @@ LENGTH_SAMPLE = 8
 
 
 def with_header(served: ServedPassage) -> str:
-    return f"{passage_header(served.document.title, served.passage.heading)}\n{served.text}"
+    return f"{passage_header(served.title, served.heading)}\n{served.text}"
 
 
 @lru_cache(maxsize=1024)
-def _term_counts(text: str) -> Counter[str]:
-    return Counter(analyze(prose(text)))
+def _spaced_terms(text: str) -> str:
+    return spaced_terms(prose(text))
 
 
 @prepared("passage")
@@ -56,8 +56,8 @@ def best_products(aim: Floats, space: str, passages: Collection[int]) -> dict[in
 
 def asks_exactly(query: str, served: ServedPassage) -> bool:
     """Whether this is the question of an FAQ entry, or one that a curator has pointed at the passage."""
-    heading = served.passage.heading.rpartition(HEADING_SEPARATOR)[2]
-    own = [served.document.title, heading] if served.document.type == "faq" else []
+    heading = served.heading.rpartition(HEADING_SEPARATOR)[2]
+    own = [served.title, heading] if served.type == "faq" else []
     questions = [*served.questions, *own, *([heading] if heading.endswith(("?", "？")) else [])]
     return any(spelled_out(question) == spelled_out(query) for question in filter(None, questions))
 
@@ -70,15 +70,16 @@ def measure_words(
     phrases: Sequence[str],
 ) -> None:
     """Sets what the candidates' words say for them. Their closeness is known already."""
-    counts = {
-        key: _term_counts("\n".join([with_header(passage), *passage.questions, *passage.keywords]))
-        for key, passage in served.items()
-    }
+    weights, lengths, counts = terms.weights, {}, {}
+    for key, passage in served.items():
+        held = _spaced_terms("\n".join([with_header(passage), *passage.questions, *passage.keywords])).split()
+        lengths[key], counts[key] = len(held), Counter(filter(weights.__contains__, held))
     closest = sorted(candidates, key=lambda c: (-c.closeness, c.passage or 0))[:LENGTH_SAMPLE]
-    usual_length = fmean([counts[candidate.passage].total() for candidate in closest] or [1])
-    weights = terms.weights
+    usual_length = max(fmean([lengths[candidate.passage] for candidate in closest] or [1]), 1)
     for candidate in candidates:
-        candidate.keyword = bm25(weights, counts[candidate.passage], usual_length)
+        candidate.keyword = bm25(
+            weights, counts[candidate.passage], lengths[candidate.passage] / usual_length
+        )
         candidate.coverage = terms.share(counts[candidate.passage])
         candidate.is_exact = asks_exactly(query, served[candidate.passage])
         if phrases and candidate.keyword and not candidate.is_exact:

@@ -64,7 +64,8 @@ def keyword_weight(candidates: Sequence[Candidate]) -> float:
     return OWN_WORDS + (KEYWORDS - OWN_WORDS) * _held(candidates) ** 2
 
 
-def _vote(candidates: Sequence[Candidate]) -> None:
+def vote(candidates: Sequence[Candidate]) -> None:
+    """Sets each one's score by the keyword and dense legs alone."""
     by_words, by_id = keyword_weight(candidates), sorted(candidates, key=lambda c: c.passage or 0)
     for rank, candidate in enumerate(sorted(by_id, key=attrgetter("closeness"), reverse=True), 1):
         candidate.score = candidate.closeness * _reciprocal(rank) if candidate.closeness > 0 else 0.0
@@ -75,14 +76,18 @@ def _vote(candidates: Sequence[Candidate]) -> None:
 
 
 def best_of(candidates: Sequence[Candidate]) -> Candidate | None:
-    """By the keyword and dense legs alone."""
-    _vote(candidates)
-    return min(candidates, key=_order, default=None)
+    least = _best_score(candidates) - 1e-5
+    return min((candidate for candidate in candidates if candidate.score >= least), key=_order, default=None)
 
 
 def fuse(candidates: Sequence[Candidate], graph: Sequence[GraphHit] = ()) -> list[Candidate]:
     """Sets each one's score, and returns them best first."""
-    _vote(candidates)
+    vote(candidates)
+    return with_graph(candidates, graph)
+
+
+def with_graph(candidates: Sequence[Candidate], graph: Sequence[GraphHit]) -> list[Candidate]:
+    """The same for candidates that have had the other legs' votes."""
     _add_graph_votes(candidates, graph)
     best = _best_score(candidates)
     for candidate in filter(attrgetter("is_exact"), candidates):
@@ -92,6 +97,8 @@ def fuse(candidates: Sequence[Candidate], graph: Sequence[GraphHit] = ()) -> lis
 
 def _add_graph_votes(candidates: Sequence[Candidate], hits: Sequence[GraphHit]) -> None:
     """The graph finds documents. Their passages share its vote, as it cannot tell which of them answers."""
+    if not hits:
+        return
     of_document: dict[int, list[Candidate]] = {hit.document: [] for hit in hits}
     for candidate in candidates:
         if candidate.document in of_document:

@@ -1,8 +1,9 @@
 """The gate: the only place where a passage's text is loaded. Engines propose ids, and SQL decides."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 from uuid import UUID, uuid5
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
 from accounts.levels import Capability, Label, Sensitivity, label_of
-from accounts.prepared import Parameter, prepared
+from accounts.prepared import Numbers, Parameter, prepared
 from knowledge.applicability import Applicability
 from knowledge.documents.outputs import document_url, passage_url
 from knowledge.models import Document, Passage, Pin, Version
@@ -49,14 +50,30 @@ class ServedPassage:
 
     key: int
     document_key: int
-    document: DocumentRef
-    passage: PassageRef
+    title: str
+    heading: str
     text: str
+    type: str
+    applies_to_you: bool | None
     sensitivity: Sensitivity
     # Those that curators have pointed here. They count for ranking, and are never shown.
-    questions: tuple[str, ...] = ()
+    questions: tuple[str, ...]
     # From the front matter. They too only count for ranking.
-    keywords: tuple[str, ...] = ()
+    keywords: tuple[str, ...]
+    # Put off, because a search reads more passages than it returns.
+    _describe: Callable[[], tuple[DocumentRef, PassageRef]] = field(repr=False, compare=False)
+
+    @cached_property
+    def _references(self) -> tuple[DocumentRef, PassageRef]:
+        return self._describe()
+
+    @property
+    def document(self) -> DocumentRef:
+        return self._references[0]
+
+    @property
+    def passage(self) -> PassageRef:
+        return self._references[1]
 
 
 class _Row(NamedTuple):
@@ -97,6 +114,8 @@ class _Row(NamedTuple):
 
 
 _COLUMNS = _Row._fields
+_ORDINAL = _COLUMNS.index("ordinal")
+_LEVELS = {int(level): level for level in Sensitivity}
 _LABELS = {int(level): label_of(level) for level in Sensitivity}
 
 
@@ -108,25 +127,23 @@ def _searchable(actor: Actor) -> QuerySet[Passage]:
     return _passages(Document.objects.searchable_by(actor)).filter(version=F("document__serving_version"))
 
 
-@prepared("id")
-def _by_id(actor: Actor) -> QuerySet[Passage, Any]:
-    return _searchable(actor).values_list(*_COLUMNS)
+@prepared()
+def _proposed(actor: Actor) -> QuerySet[Passage, Any]:
+    named = Passage.objects.filter(id__in=Numbers("passages")).values("id")
+    openings = Passage.objects.filter(document__in=Numbers("documents"), ordinal=0).values("id")
+    return _searchable(actor).filter(id__in=named.union(openings, all=True)).values_list(*_COLUMNS)
 
 
-@prepared("document")
-def _openings(actor: Actor) -> QuerySet[Passage, Any]:
-    return _searchable(actor).filter(ordinal=0).values_list(*_COLUMNS)
-
-
-def gate_passages(actor: Actor, passages: Collection[int]) -> dict[int, ServedPassage]:
-    """Those of the passages that the actor may be served, by their ids."""
-    return {served.key: served for served in _all_served(actor, _by_id(actor).rows(passages))}
-
-
-def gate_openings(actor: Actor, documents: Collection[int]) -> dict[int, ServedPassage]:
-    """The first passage of each document that the actor may search, by the document's id."""
-    served = _all_served(actor, _openings(actor).rows(documents))
-    return {passage.document_key: passage for passage in served}
+def gate_passages(
+    actor: Actor, passages: Collection[int], documents: Collection[int] = ()
+) -> tuple[dict[int, ServedPassage], dict[int, ServedPassage]]:
+    """What the actor may be served of these: the passages by their ids, and each document's first by its id."""
+    if not passages and not documents:
+        return {}, {}
+    rows = _proposed(actor).rows(passages=list(passages), documents=list(documents))
+    served = _all_served(actor, rows)
+    openings = (each for each, row in zip(served, rows, strict=True) if row[_ORDINAL] == 0)
+    return {each.key: each for each in served}, {each.document_key: each for each in openings}
 
 
 @prepared()
@@ -217,54 +234,58 @@ def _load(actor: Actor, passages: QuerySet[Passage]) -> list[ServedPassage]:
 def _all_served(actor: Actor, found: Iterable[Sequence[Any]]) -> list[ServedPassage]:
     rows = list(map(_Row._make, found))
     applicability, unmask = Applicability.of(row.applies_to for row in rows), actor.can(Capability.UNMASK)
-    documents: dict[tuple[int, int], DocumentRef] = {}
-    for row in rows:
-        if (row.document_id, row.version__number) not in documents:
-            documents[row.document_id, row.version__number] = _document(actor, row, applicability, unmask)
-    return [_served(row, documents[row.document_id, row.version__number], unmask) for row in rows]
+    return [_served(actor, row, applicability, unmask) for row in rows]
 
 
-def _document(actor: Actor, row: _Row, applicability: Applicability, unmask: bool) -> DocumentRef:
+def _served(actor: Actor, row: _Row, applicability: Applicability, unmask: bool) -> ServedPassage:
+    text, heading, contacts = row.text, row.heading, row.document__collection__mask_contacts
+    if not unmask and (row.findings or row.heading_findings):
+        text = apply_masks(text, row.findings, contacts=contacts)
+        heading = apply_masks(heading, row.heading_findings, contacts=contacts)
     shown: dict[str, Any] = {
         "external_id": row.document__external_id,
         "title": row.document__title if unmask else row.document__masked_title,
         "metadata": row.document__metadata,
         "source_url": row.document__source_url,
+        **({} if unmask else row.document__masked_fields),
     }
-    if not unmask:
-        shown |= row.document__masked_fields
-    shown["source_url"] = shown["source_url"] or None
-    meant_for = row.applies_to
-    return DocumentRef(
-        id=row.document__uuid,
-        version=row.version__number,
-        updated_at=row.version__created_at,
-        url=document_url(row.document__uuid),
-        type=row.document__type,
-        sensitivity=_LABELS[row.document__sensitivity],
-        collection=row.document__collection_id,
-        applies_to=applicability.names(meant_for) if meant_for else [],
-        applies_to_you=applicability.includes(actor, meant_for) if meant_for else None,
-        **shown,
+    if meant_for := row.applies_to:
+        shown["applies_to"] = applicability.names(meant_for)
+        shown["applies_to_you"] = applicability.includes(actor, meant_for)
+    return ServedPassage(
+        row.id,
+        row.document_id,
+        shown["title"],
+        heading,
+        text,
+        row.document__type,
+        shown.get("applies_to_you"),
+        _LEVELS[row.document__sensitivity],
+        tuple(row.questions or ()),
+        tuple(row.keywords or ()),
+        partial(_described, row, shown, heading),
     )
 
 
-def _served(row: _Row, document: DocumentRef, unmask: bool) -> ServedPassage:
-    text, heading, contacts = row.text, row.heading, row.document__collection__mask_contacts
-    if not unmask and (row.findings or row.heading_findings):
-        text = apply_masks(text, row.findings, contacts=contacts)
-        heading = apply_masks(heading, row.heading_findings, contacts=contacts)
+def _described(row: _Row, shown: dict[str, Any], heading: str) -> tuple[DocumentRef, PassageRef]:
+    document_id, version = row.document__uuid, row.version__number
+    document = DocumentRef(
+        id=document_id,
+        version=version,
+        updated_at=row.version__created_at,
+        url=document_url(document_id),
+        type=row.document__type,
+        sensitivity=_LABELS[row.document__sensitivity],
+        collection=row.document__collection_id,
+        **{"applies_to": [], **shown, "source_url": shown["source_url"] or None},
+    )
     anchor = row.ordinal if row.anchor is None else row.anchor
     passage = PassageRef(
-        id=uuid5(document.id, f"{document.version}.{anchor}"),
+        id=uuid5(document_id, f"{version}.{anchor}"),
         index=row.ordinal,
         anchor=anchor,
         heading=heading,
         location=f"{row.place_kind} {row.place_label}".strip(),
-        url=passage_url(document.id, document.version, anchor),
+        url=passage_url(document_id, version, anchor),
     )
-    level, unseen = (
-        Sensitivity(row.document__sensitivity),
-        (tuple(row.questions or ()), tuple(row.keywords or ())),
-    )
-    return ServedPassage(row.id, row.document_id, document, passage, text, level, *unseen)
+    return document, passage

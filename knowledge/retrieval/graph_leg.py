@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from knowledge.graph.names import MAX_NAME_WORDS, NAME_WORD, name_key
 from knowledge.index.analyzer import analyze, fold
+from knowledge.index.engines import able_to
 from knowledge.index.protocols import EdgeKind, FetchesAhead, GraphStore, Scope
 from knowledge.retrieval.terms import QueryTerms
 
@@ -44,12 +45,13 @@ def walk_graph(
         for start in range(len(words))
         for end in range(start + 1, min(start + MAX_NAME_WORDS, len(words)) + 1)
     }
-    graph = store.fetched_ahead(scope, spans, best, MENTION_CAP) if isinstance(store, FetchesAhead) else store
+    server = able_to(FetchesAhead, store)
+    graph = server.fetched_ahead(scope, spans, best, MENTION_CAP) if server else store
     named = _named_documents(graph.named(scope, spans), spans, matches, terms)
     seeds = dict(named)
     for document in best:
         seeds.setdefault(document, BEST_HIT_STRENGTH * (1 - max(named.values(), default=0)))
-    links = graph.links_from(scope, seeds)
+    links = graph.links_from(scope, [seed for seed in seeds if HOP_STRENGTH * seeds[seed] > WEAKEST_VOTE])
     mentions = graph.mention_counts(scope, {link.name for link in links}, MENTION_CAP)
     bearers = Counter((link.source, link.name) for link in links)
     hits = {document: GraphHit(document, strength) for document, strength in named.items()}

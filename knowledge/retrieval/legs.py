@@ -15,10 +15,10 @@ from jobs.timing import timed
 from knowledge.embedding import embedder_of, sendable
 from knowledge.index.analyzer import analyze, simplified
 from knowledge.index.damage import require_index
-from knowledge.index.engines import graph_store, keyword_index, vector_index
+from knowledge.index.engines import able_to, graph_store, keyword_index, vector_index
 from knowledge.index.protocols import EngineUnavailable, Hit, IndexDamaged, Scope, SearchesBoth
 from knowledge.models import KnowledgeBase
-from knowledge.retrieval.fusion import Candidate, Leg, best_of, fuse
+from knowledge.retrieval.fusion import Candidate, Leg, best_of, vote, with_graph
 from knowledge.retrieval.graph_leg import GraphHit, walk_graph
 from knowledge.retrieval.meanwhile import meanwhile
 from knowledge.retrieval.spelling import corrected, corrections
@@ -50,9 +50,9 @@ class Legs:
         self.is_damaged, self._passages = False, 0
         self.corrections: dict[str, str] = {}
         self.terms = query_terms(wordings, base.synonyms)
-        self._server = index if isinstance(index := keyword_index(), SearchesBoth) else None
-        if self._server:
-            self._server.follow(base.tenant_id, base.index_revision)
+        self._server = able_to(SearchesBoth, keyword_index())
+        if self._server or "dense" in chosen:
+            vector_index().follow(base.tenant_id, base.index_revision)
         # The other legs use the statistics too, and can do without.
         with self.may_be_down("bm25") if "bm25" in chosen else suppress(EngineUnavailable):
             self._weigh_and_correct(scope.cut_from or scope)
@@ -151,11 +151,14 @@ class Legs:
                     candidate.closeness = score
                 else:
                     candidate.keyword, candidate.coverage = score, min(score, 1)
-        candidates = list(found.values())
+        candidates, unfound = list(found.values()), Candidate(0, None, least_close, least_keyword)
+        vote([*candidates, unfound])
         graph = self._graph_hits(scope, best_of(candidates))
         reached = {hit.document for hit in graph} - {candidate.document for candidate in candidates}
-        unread = (Candidate(document, None, least_close, least_keyword) for document in reached)
-        return fuse([*candidates, *unread], graph), graph
+        unread = (
+            Candidate(document, None, least_close, least_keyword, score=unfound.score) for document in reached
+        )
+        return with_graph([*candidates, *unread], graph), graph
 
     def _keyword_hits(self, scope: Scope, depth: int) -> list[Hit]:
         if self._is_up("bm25"):

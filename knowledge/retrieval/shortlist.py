@@ -9,7 +9,7 @@ from knowledge.index.analyzer import is_cjk
 from knowledge.index.protocols import Scope
 from knowledge.retrieval.evidence import best_products, measure_words
 from knowledge.retrieval.fusion import Candidate, Leg, fuse, ranked
-from knowledge.retrieval.gate import ServedPassage, gate_openings, gate_passages
+from knowledge.retrieval.gate import ServedPassage, gate_passages
 from knowledge.retrieval.graph_leg import GraphHit
 from knowledge.retrieval.legs import Legs
 from knowledge.retrieval.relevance import closeness_by_words, relevance_of
@@ -50,8 +50,11 @@ class Shortlist:
 
     @timed("search", "gate")
     def _read(self, candidates: Sequence[Candidate]) -> None:
-        passages = gate_passages(self._actor, {c.passage for c in candidates if c.passage})
-        openings = gate_openings(self._actor, {c.document for c in candidates if not c.passage})
+        passages, openings = gate_passages(
+            self._actor,
+            {c.passage for c in candidates if c.passage},
+            {c.document for c in candidates if not c.passage},
+        )
         for candidate in candidates:
             served = (
                 passages.get(candidate.passage) if candidate.passage else openings.get(candidate.document)
@@ -97,7 +100,7 @@ class Shortlist:
 
         Meaning alone decides that: in another language than the question, it wins no keyword vote.
         """
-        meant = {c.passage: self._served[c.passage].document.applies_to_you for c in candidates}
+        meant = {c.passage: self._served[c.passage].applies_to_you for c in candidates}
         own = [c for c in candidates if meant[c.passage]]
         other = next((c for c in candidates if meant[c.passage] is False), None)
         closest = max((candidate.closeness for candidate in own), default=0)
@@ -122,7 +125,7 @@ class Shortlist:
         asks_in_chinese = is_cjk(self._legs.text)
 
         def standing(result: SearchResult) -> float:
-            meant = STANDING[result.served.document.applies_to_you]
+            meant = STANDING[result.served.applies_to_you]
             foreign = is_cjk(result.served.text) != asks_in_chinese
             return round(result.score, 6) * meant * (1 - NEAR_FOR_LANGUAGE * foreign)
 

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, lru_cache
+from itertools import compress, islice
 from string import ascii_lowercase
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -33,35 +35,39 @@ def is_english(word: str) -> bool:
     return word.lower() in _english()[0]
 
 
+class _Near(NamedTuple):
+    """Spellings that a word may have been meant for, and the stem of each."""
+
+    spellings: list[str]
+    stems: list[str]
+
+
 @lru_cache(maxsize=256)
-def _near(word: str) -> dict[str, tuple[int, str]]:
-    """By spelling: the number of edits, and its stem. People seldom mistype the first letter."""
+def _near(word: str) -> _Near | None:
+    """People seldom mistype the first letter."""
     english, by_shape = _english()
     if word in english:
-        return {}  # The documents merely lack it: "kid" is no typo of "bid".
-    # A company's own words are in no dictionary.
-    edits: set[str] = set()
-    for head, tail in ((word[:at], word[at:]) for at in range(1, len(word) + 1)):
-        edits.update((head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]))
-        for rest in (tail, tail[1:]):
-            edits.update([head + letter + rest for letter in ascii_lowercase])
-    most = 2 if len(word) >= LEAST_LETTERS_FOR_TWO_EDITS else 1
-    known = [
-        match
-        for length in range(len(word) - most, len(word) + most + 1)
-        for match in process.extract(
-            word, by_shape[word[0], length], scorer=OSA.distance, score_cutoff=most, limit=None
-        )
-    ]
-    distances = dict.fromkeys(edits - {word}, 1) | {other: distance for other, distance, _ in known}
-    spellings = list(distances.keys() - STOP_WORDS)
-    return {s: (distances[s], stem) for s, stem in zip(spellings, stems(spellings), strict=True)}
+        return None  # The documents merely lack it: "kid" is no typo of "bid".
+    # A company's own words are in no dictionary, so all that are one edit away are tried.
+    cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
+    near = {
+        head + letter + rest for head, tail in cuts for rest in (tail, tail[1:]) for letter in ascii_lowercase
+    }
+    near.update(head + rest for head, tail in cuts for rest in (tail[1:], tail[1:2] + tail[:1] + tail[2:]))
+    if len(word) >= LEAST_LETTERS_FOR_TWO_EDITS:
+        for length in range(len(word) - 2, len(word) + 3):
+            alike = by_shape[word[0], length]
+            found = process.extract(word, alike, scorer=OSA.distance, score_cutoff=2, limit=None)
+            near.update(spelling for spelling, *_ in found)
+    spellings = list(near - {word} - STOP_WORDS)
+    return _Near(spellings, stems(spellings))
 
 
-def _meant(word: str, found: Mapping[str, int]) -> str | None:
+def _meant(word: str, near: _Near, found: Mapping[str, int]) -> str | None:
     """Of the stems that the text has, the nearest and then the most used, spelled as the dictionary does."""
     english, _ = _english()
-    options = [(edits, -found[stem], stem, s) for s, (edits, stem) in _near(word).items() if found[stem]]
+    held = compress(zip(*near, strict=True), map(found.__getitem__, near.stems))
+    options = [(OSA.distance(word, s), -found[stem], stem, s) for s, stem in held]
     if not options:
         return None
     best = min(options)[2]
@@ -74,11 +80,12 @@ def corrections(
     text: str, absent: Collection[str], count: Callable[[Collection[str]], Mapping[str, int]]
 ) -> dict[str, str]:
     """From each mistyped word to what was meant. No passage has the `absent` terms, and `count` tells of others."""
-    words = list(dict.fromkeys(word.lower() for word in _PLAIN_WORD.findall(text)))
+    words = list(dict.fromkeys(word.lower() for word in _PLAIN_WORD.findall(text))) if absent else []
     unknown = [word for word, stem in zip(words, stems(words), strict=True) if stem in absent]
-    typos = [word for word in unknown[: 4 * MAX_CORRECTIONS] if _near(word)][:MAX_CORRECTIONS]
-    found = count({stem for word in typos for _, stem in _near(word).values()}) if typos else {}
-    return {word: meant for word in typos if (meant := _meant(word, found))}
+    doubted = ((word, near) for word in unknown[: 4 * MAX_CORRECTIONS] if (near := _near(word)))
+    typos = dict(islice(doubted, MAX_CORRECTIONS))
+    found = count(set().union(*(near.stems for near in typos.values()))) if typos else {}
+    return {word: meant for word, near in typos.items() if (meant := _meant(word, near, found))}
 
 
 def corrected(text: str, meant: Mapping[str, str]) -> str:

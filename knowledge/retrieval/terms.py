@@ -1,7 +1,6 @@
 """A query's terms, with the tenant's synonyms and how much each term tells."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -56,8 +55,8 @@ class QueryTerms:
         return covered / total if total else 0.0
 
 
-def bm25(weights: Mapping[str, float], counts: Counter[str], usual_length: float) -> float:
-    norm = K1 * (1 - B + B * counts.total() / max(usual_length, 1))
+def bm25(weights: Mapping[str, float], counts: Mapping[str, int], relative_length: float) -> float:
+    norm = K1 * (1 - B + B * relative_length)
     return sum(w * n * (K1 + 1) / (n + norm) for term, w in weights.items() if (n := counts.get(term)))
 
 

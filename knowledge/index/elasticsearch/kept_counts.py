@@ -1,26 +1,38 @@
 """Term counts that the server has given, kept until the tenant's index changes."""
 
 import threading
+import time
 from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from uuid import UUID
 from weakref import ref
 
-from cachetools import TTLCache
+from cachetools import LRUCache
 
 from knowledge.index.protocols import Scope
 
 KEPT_TERMS = 100_000
 # A merge changes the server's own figures a little, and no revision tells of it.
 KEPT_SECONDS = 300
+# More at once are the spellings that a typo may stand for. Those that no passage has are not worth keeping.
+MOST_ABSENT = 100
 
 Counted = tuple[int, dict[str, int]]
+
+
+@dataclass
+class _Kept:
+    total: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    since: float = field(default_factory=time.monotonic)
 
 
 class KeptCounts:
     def __init__(self) -> None:
         self._revisions: dict[UUID, int] = {}
-        # With None for a term, the number of passages.
-        self._counts: TTLCache[tuple[object, str | None], int] = TTLCache(KEPT_TERMS, KEPT_SECONDS)
+        self._kept: LRUCache[object, _Kept] = LRUCache(
+            KEPT_TERMS, lambda kept: min(len(kept.counts) + 10, KEPT_TERMS)
+        )
         self._lock = threading.Lock()
 
     def follow(self, tenant: UUID, revision: int) -> None:
@@ -39,13 +51,19 @@ class KeptCounts:
         # Weakly, because a scope can be large.
         where = (tenant.int, revision, scope and ref(scope))
         with self._lock:
-            total = self._counts.get((where, None))
-            known = {term: held for term in terms if (held := self._counts.get((where, term))) is not None}
-        if total is None or len(known) < len(terms):
+            kept = self._kept.get(where)
+        if not kept or kept.since + KEPT_SECONDS < time.monotonic() or len(kept.counts) >= KEPT_TERMS:
+            kept = _Kept()
+        total, known = kept.total, {term: kept.counts[term] for term in terms if term in kept.counts}
+        if not total or len(known) < len(terms):
             total, new = count([term for term in terms if term not in known])
             known |= new
             # An index that holds nothing may be a lost one, which the next search should see mended.
             if total:
                 with self._lock:
-                    self._counts.update({(where, term): held for term, held in (*new.items(), (None, total))})
+                    kept.total = total
+                    kept.counts |= {
+                        term: held for term, held in new.items() if held or len(new) <= MOST_ABSENT
+                    }
+                    self._kept[where] = kept
         return total, known

@@ -61,7 +61,9 @@ def _sqlite(filename: str) -> dict[str, Any]:
             # Writers queue for the lock from the start, instead of failing when they upgrade to it.
             "transaction_mode": "IMMEDIATE",
             "timeout": 120,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA cache_size=-8000"
+            ),
         },
     }
 

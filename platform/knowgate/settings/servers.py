@@ -56,6 +56,8 @@ if _url := env.str("DATABASE_URL", ""):
     _database["OPTIONS"] = {
         "connect_timeout": 5,
         "application_name": "knowgate",
+        # Only for `accounts.prepared`: Django's own cursors never prepare a statement.
+        "prepare_threshold": 2,
         **_database.get("OPTIONS", {}),
     }
     DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
@@ -84,7 +86,7 @@ if _url := env.str("NEO4J_URL", ""):
     NEO4J = {"url": checked_url("NEO4J_URL", _url, *_schemes), "timeout": _timeout}
 
 # One runs Python while another embeds or scans. More are worth it only while they wait for servers.
-SEARCHES_AT_ONCE = 8 if ELASTICSEARCH or NEO4J or "reads" not in DATABASES else 2
+SEARCHES_AT_ONCE = 4 if ELASTICSEARCH or NEO4J or "reads" not in DATABASES else 2
 
 BROKER_URL = ""
 if _url := env.str("BROKER_URL", ""):
