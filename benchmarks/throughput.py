@@ -1,15 +1,17 @@
 """Searches a second over HTTP with many clients, on the stack that the KNOWGATE_* variables select.
 
-    python benchmarks/throughput.py DIR [--clients 32] [--seconds 30] [--workers N] [--key KEY] [--knowgate COMMAND]
+    python benchmarks/throughput.py DIR [--clients 32] [--seconds 10] [--workers N] [--key KEY] [--against COMMAND]
 
 DIR has the BEIR layout. Its corpus goes into a new tenant, so give it servers that hold nothing else.
 With --key nothing is loaded: the queries go to that key's tenant in the installation at KNOWGATE_HOME.
+Another release needs a database of its own: --against "env KNOWGATE_DATABASE_URL=... /old/bin/knowgate".
 """
 
 import argparse
 import http.client
 import json
 import os
+import random
 import shlex
 import socket
 import statistics
@@ -17,11 +19,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from itertools import cycle
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -117,44 +119,64 @@ def measure(
     }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--workers", type=int, help="default: the server's own")
-    parser.add_argument("--key")
-    parser.add_argument("--queries", type=Path, nargs="+", help="other folders to take the questions from")
-    parser.add_argument("--knowgate", type=shlex.split, default=KNOWGATE, help="another release's command")
-    parser.add_argument("--calls", nargs="+", default=["search", "context"])
-    arguments = parser.parse_args()
-    corpus = [row for _, row in beir_files.corpus(arguments.data)]
-    # Each measurement goes on where the last one stopped, so that a question comes again as seldom as it can.
-    folders = arguments.queries or [arguments.data]
-    queries = cycle([row["text"] for folder in folders for _, row in beir_files.queries(folder)])
-    servers = [name for name in SWITCHES if os.environ.get(f"KNOWGATE_{name}_URL")]
-    print(json.dumps({"documents": len(corpus), "servers": servers}), flush=True)
-
-    failed = False
+@contextmanager
+def installed(knowgate: Sequence[str], arguments: argparse.Namespace) -> Iterator[tuple[int, str]]:
+    """A server's port, and a key of the tenant that holds the corpus."""
     with tempfile.TemporaryDirectory() as home:
         # One key stands in for all the clients, so its rate limit is lifted.
         environment = os.environ | {"KNOWGATE_REQUESTS_PER_MINUTE": "0", "KNOWGATE_LOG_LEVEL": "warning"}
         if not (key := arguments.key):
             environment["KNOWGATE_HOME"] = home
             init = ["init", "--tenant", f"throughput-{uuid4().hex[:8]}", "--admin", "admin", "--json"]
-            key = json.loads(subprocess.check_output([*arguments.knowgate, *init], env=environment))[
-                "api_key"
-            ]
-        with serving(environment, arguments.workers, arguments.knowgate) as port:
+            key = json.loads(subprocess.check_output([*knowgate, *init], env=environment))["api_key"]
+        with serving(environment, arguments.workers, knowgate) as port:
             if not arguments.key:
-                load(Client(port, key), corpus)
-            # Every process loads its model and opens its connections, and Java compiles its hot paths.
-            measure(port, key, "/api/v1/search", queries, arguments.clients, arguments.seconds)
-            for call in arguments.calls:
-                one, many = (
-                    measure(port, key, f"/api/v1/{call}", queries, clients, arguments.seconds)
-                    for clients in (1, arguments.clients)
-                )
+                load(Client(port, key), [row for _, row in beir_files.corpus(arguments.data)])
+            yield port, key
+
+
+def middle(rounds: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The round with the median rate, and the errors of all."""
+    errors = sum((Counter(each["errors"]) for each in rounds), Counter[str]())
+    rates = [each["per_second"] for each in rounds]
+    return rounds[rates.index(statistics.median_low(rates))] | {"rates": rates, "errors": dict(errors)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=10, help="of each round")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--warm-up", type=float, default=10, help="seconds; servers in Java need a minute")
+    parser.add_argument("--workers", type=int, help="default: each server's own")
+    parser.add_argument("--key")
+    parser.add_argument("--queries", type=Path, nargs="+", help="other folders to take the questions from")
+    parser.add_argument("--against", type=shlex.split, help="another release's command, to take turns with")
+    parser.add_argument("--calls", nargs="+", default=["search", "context"])
+    arguments = parser.parse_args()
+    folders = arguments.queries or [arguments.data]
+    questions = [row["text"] for folder in folders for _, row in beir_files.queries(folder)]
+    # Sets differ in the length of their questions, and every round should get the same mix.
+    random.Random(0).shuffle(questions)
+    servers = [name for name in SWITCHES if os.environ.get(f"KNOWGATE_{name}_URL")]
+    print(json.dumps({"questions": len(questions), "servers": servers}), flush=True)
+
+    commands = {"this": KNOWGATE} | ({"other": arguments.against} if arguments.against else {})
+    failed = False
+    with ExitStack() as stack:
+        releases = {name: stack.enter_context(installed(each, arguments)) for name, each in commands.items()}
+        # Each measurement goes on where the last one stopped, so that a question comes again as seldom as it can.
+        queries = {name: cycle(questions) for name in releases}
+        for name, server in releases.items():
+            measure(*server, "/api/v1/search", queries[name], arguments.clients, arguments.warm_up)
+        for call in arguments.calls:
+            rounds = defaultdict(list)
+            for _, name, clients in product(range(arguments.rounds), releases, (1, arguments.clients)):
+                found = measure(*releases[name], f"/api/v1/{call}", queries[name], clients, arguments.seconds)
+                rounds[name, clients].append({"release": name} | found)
+            for name in releases:
+                one, many = middle(rounds[name, 1]), middle(rounds[name, arguments.clients])
                 many["of_cores_times_one"] = round(many["per_second"] / one["per_second"] / os.cpu_count(), 2)
                 many["p99_to_median"] = round(many["p99_ms"] / many["median_ms"], 2)
                 print(json.dumps(one), json.dumps(many), sep="\n", flush=True)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
@@ -55,9 +55,19 @@ def due_jobs() -> QuerySet[Job]:
     return due.exclude(lane__in=busy_lanes).order_by("-priority", "id")
 
 
+def _is_any_due() -> bool:
+    """An idle worker asks this twenty times a second, and the ORM would take ten times as long to."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT 1 FROM {Job._meta.db_table} WHERE state = %s AND run_at <= %s LIMIT 1",
+            [Job.State.QUEUED.value, cursor.db.ops.adapt_datetimefield_value(timezone.now())],
+        )
+        return cursor.fetchone() is not None
+
+
 def claim() -> list[Job]:
     """Lease the next job, with others of its kind if its handler takes batches. Empty if none is due."""
-    while first := due_jobs().first():
+    while _is_any_due() and (first := due_jobs().first()):
         ids = [first.id]
         size = HANDLERS[first.kind].batch_size
         if size > 1 and not first.attempts and ALONE not in first.payload:

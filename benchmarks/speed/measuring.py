@@ -101,8 +101,9 @@ def http(company: Company, count: int) -> dict[str, Any]:
             for reader in READERS
             for route in ("search", "context")
         }
-        # BLOCK is more than the embedder remembers, so no query finds its vector made.
-        times = _race(calls | {"langchain": lambda query: langchain(query.text)}, company.queries(count // 3))
+        # A whole block is more than the embedder remembers, so no query finds its vector made.
+        queries = company.queries(max(count // 3 // BLOCK, 1) * BLOCK)
+        times = _race(calls | {"langchain": lambda query: langchain(query.text)}, queries)
         faster = {reader: _ratio(times, "langchain", f"search {reader}") for reader in READERS}
         return times | {"times_faster": faster, "server_mb": process.memory_info().rss // 10**6}
 

@@ -12,7 +12,7 @@ from knowledge.index.protocols import Vectors
 _SAMPLE_ROWS = 5000
 _ROWS_AT_ONCE = 2000
 # So many words stay in a core's own cache.
-_CODES_AT_ONCE = 8192
+_CODES_AT_ONCE = 16_384
 # A prime, so that the sample follows no pattern of the rows.
 _STRIDE = 13
 # Where the query is below this share of its usual size, a sign tells less than it blurs.

@@ -34,7 +34,7 @@ WRITER_HEAP_BYTES = 64_000_000
 # From this share of the passages on, a scope is first tried as a check on the unfiltered best.
 BROAD_SHARE = 0.2
 # Filtering by this many sets takes longer than looking far down the unfiltered best.
-MANY_SETS, SHARE_WITH_MANY_SETS = 300, 0.02
+MANY_SETS, SHARE_WITH_MANY_SETS = 100, 0.02
 # Skipping to one passage takes about as long as going through this many.
 POSTINGS_PER_STEP, MOST_NESTED = 4, 32
 # Terms that this many passages hold take most of a search's time. Up to this share of its weight may be left out.

@@ -30,8 +30,6 @@ logger = logging.getLogger(__name__)
 LEG_DEPTH = 50
 # The indexes hold no positions. A quoted phrase is looked for in this many of the passages that have its words.
 PHRASE_DEPTH = 200
-# With fewer in scope, the engines have answered before a second thread is awake.
-PASSAGES_FOR_TWO_THREADS = 5000
 
 
 class Legs:
@@ -47,7 +45,7 @@ class Legs:
     ) -> None:
         self.base, self.chosen, self.wordings = base, chosen, wordings
         self._down: list[str] = []
-        self.is_damaged, self._passages = False, 0
+        self.is_damaged, self._vector = False, vector
         self.corrections: dict[str, str] = {}
         self.terms = query_terms(wordings, base.synonyms)
         self._server = able_to(SearchesBoth, keyword_index())
@@ -60,9 +58,6 @@ class Legs:
         self.calibration: Calibration | None = None
         self.aim: Floats | None = None
         self.vagueness: float | None = None
-        if "dense" in chosen:
-            with self.may_be_down("dense"), timed("search", "embed"):
-                self._embed(vector)
 
     @property
     def text(self) -> str:
@@ -92,7 +87,6 @@ class Legs:
         # Whatever the tenant's setting, a correction must not show that a hidden document has a word.
         private = scope if scope.private_statistics else replace(scope, private_statistics=True)
         passages, holding = keyword_index().term_counts(scope, self.terms.boosts)
-        self._passages = passages
         if not passages:
             require_index(keyword_index(), scope.tenant)
         self.terms.weigh(passages, holding)
@@ -114,6 +108,11 @@ class Legs:
             if uncounted := self.terms.boosts.keys() - holding.keys():
                 holding |= keyword_index().term_counts(scope, uncounted)[1]
             self.terms.weigh(passages, holding)
+
+    def _embed_once(self) -> None:
+        if self._is_up("dense") and self.aim is None:
+            with self.may_be_down("dense"), timed("search", "embed"):
+                self._embed(self._vector)
 
     def _embed(self, vector: Vectors | None) -> None:
         embedder = embedder_of(space := self.base.vector_space)
@@ -190,9 +189,11 @@ class Legs:
         return [Hit(passage, document, closeness(cosine * length)) for passage, document, cosine in hits]
 
     def _keyword_and_dense_hits(self, scope: Scope, depth: int) -> tuple[list[Hit], list[Hit]]:
+        if self._server:
+            self._embed_once()
         if not (self._server and self._is_up("bm25") and self._is_up("dense") and self.aim is not None):
-            is_large = self._passages >= PASSAGES_FOR_TWO_THREADS
-            matching = meanwhile(partial(self._keyword_hits, scope, depth), is_worth_it=is_large)
+            matching = meanwhile(partial(self._keyword_hits, scope, depth), like=scope.tenant)
+            self._embed_once()
             dense, keyword = self._dense_hits(scope, depth), matching()
             if self._server and not keyword and self._is_up("bm25"):  # Its counts may be from before a loss.
                 with self.may_be_down("bm25"):
