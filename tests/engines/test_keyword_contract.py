@@ -100,3 +100,36 @@ def test_a_narrow_reader_among_many_hidden_matches_gets_the_same_order_and_no_fi
 
     assert passages_of(keywords.match(scope, {"tax": 1, "rate": 1}, 10)) == [1, 2]
     assert keywords.term_counts(scope, ["tax", "rate", "none"]) == (3, {"tax": 2, "rate": 1, "none": 0})
+
+
+def test_counts_stay_the_same_when_a_reader_keeps_asking_about_typos(keywords, tenant):
+    texts = {1: "tax tab tax", 2: "tax 税率", 3: "tag", 4: "tan", 5: "tap 税率", 6: "tar"}
+    sets = {1: OPEN, 2: OPEN, 3: HIDDEN, 4: HIDDEN, 5: OPEN, 6: OPEN}
+    keywords.replace(tenant, [document(n, passage(n, texts[n]), access_set=sets[n]) for n in texts])
+    keywords.replace(tenant, [document(6)])
+    scope, other = (scope_of(tenant, OPEN, included=[4], excluded=[n], private=True) for n in (5, 1))
+    spellings = [f"{initial}{n}" for initial in "t税" for n in range(300)]
+    asked = ["tax", "tab", "tag", "tan", "tap", "tar", "税率", *spellings]
+
+    def held(reader):
+        size, counts = keywords.term_counts(reader, asked)
+        assert counts.keys() == set(asked)
+        return size, {term: count for term, count in counts.items() if count}
+
+    for _ in range(4):
+        assert held(scope) == (3, {"tax": 2, "tab": 1, "tan": 1, "税率": 1})
+        assert held(other) == (3, {"tax": 1, "tan": 1, "tap": 1, "税率": 2})
+
+
+@pytest.mark.parametrize("rare", [0, 2, 8])
+def test_a_term_that_nearly_all_have_fills_the_places_that_rarer_ones_leave(
+    keywords, tenant, monkeypatch, rare
+):
+    monkeypatch.setattr("knowledge.index.tantivy.LONG_POSTINGS", 10)
+    texts = {n: "policy leave" if n <= rare else "policy other" for n in range(1, 30)}
+    keywords.replace(tenant, [document(n, passage(n, text)) for n, text in texts.items()])
+
+    found = passages_of(keywords.match(scope_of(tenant, OPEN), {"leave": 0.99, "policy": 0.01}, 5))
+
+    assert len(found) == 5
+    assert [texts[n] for n in found].count("policy leave") == min(rare, 5)
