@@ -12,7 +12,7 @@ from uuid import UUID
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.sqlite3.base import SQLiteCursorWrapper
-from django.db.models import Expression, JSONField, QuerySet
+from django.db.models import Expression, JSONField, QuerySet, UUIDField
 
 
 class Parameter(Expression):
@@ -36,6 +36,10 @@ class Numbers(Parameter):
         return "(SELECT unnest(%s::bigint[]))", (self,)
 
 
+# The same ids come again and again.
+_uuid = lru_cache(maxsize=4096)(UUID)
+
+
 def _reader(converters: list[Callable[..., Any]], expression: Any, database: Any) -> Callable[[Any], Any]:
     """Django's conversion of a column's value. Most JSON is empty, and needs no parser."""
 
@@ -47,7 +51,10 @@ def _reader(converters: list[Callable[..., Any]], expression: Any, database: Any
     def read_json(value: Any) -> Any:
         return [] if value == "[]" else {} if value == "{}" else read(value)
 
-    return read_json if isinstance(expression.output_field, JSONField) else read
+    field = expression.output_field
+    if isinstance(getattr(field, "target_field", field), UUIDField) and database.vendor == "sqlite":
+        return _uuid
+    return read_json if isinstance(field, JSONField) else read
 
 
 class _SqliteCursor(SQLiteCursorWrapper):
@@ -71,7 +78,7 @@ def _on_postgresql(database: Any, sql: str, given: list[Any], values: Collection
     if values is not None:
         sql, given = f"{sql} = ANY(%s)", [*given, list(values)]
     with database.cursor() as cursor:
-        cursor.cursor = ServerBindingCursor(database.connection)
+        cursor.cursor = ServerBindingCursor(database.connection)  # type: ignore[call-arg]
         return list(cursor.execute(sql, given).fetchall())
 
 

@@ -31,7 +31,7 @@ def main(folders: list[Path]) -> None:
     base, embedder = KnowledgeBase.of(admin.tenant_id), tenant_embedder(admin.tenant_id)
     scope, rows = scope_for(admin, base), sum(PassageVector.objects.values_list("windows", flat=True))
     per_root = vector_memory.CANDIDATES_PER_ROOT
-    # A larger tenant scores a smaller share of its rows. That share of these few is a harder test than it meets.
+    # A larger tenant scores a smaller share of its rows. That share of these is a harder test than it meets.
     factors = {size: per_root * math.sqrt(rows / size) for size in (rows, *LARGER)}
 
     def top_ten(aim: object, exact_rows: int, factor: float = per_root) -> set[int]:

@@ -76,7 +76,7 @@ class Codes:
             )
             differing = some ^ signs
             differing &= mask
-            np.add.reduce(np.bitwise_count(differing), 0, found.dtype, found[part])
+            np.add.reduce(np.bitwise_count(differing), 0, found.dtype, out=found[part])
 
         in_parts(fill, len(found), signs.nbytes, _CODES_AT_ONCE)
         return found

@@ -1,6 +1,6 @@
 """The configured engines, made once per process."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from django.conf import settings
@@ -26,10 +26,14 @@ def graph_store() -> GraphStore:
     return _engine(settings.GRAPH_STORE)
 
 
-@lru_cache(maxsize=16)
-def able_to(protocol: Any, engine: Any) -> Any:
-    """The engine if it follows the protocol, or None. Finding that out is slow."""
-    return engine if isinstance(engine, protocol) else None
+# Checking a protocol is slow.
+_follows = cache(issubclass)
+
+
+def able_to(protocol: Any, engine: Engine) -> Any:
+    """The engine if it follows the protocol, or None."""
+    kind: Any = type(engine)
+    return engine if _follows(kind, protocol) else None
 
 
 def holds_only_vectors(engine: Engine) -> bool:

@@ -66,7 +66,8 @@ class Counts:
         size = self.size(scope) if scope.private_statistics else self._passages
         if size == self._passages:
             return size, self._in_index(terms)
-        counts, left = {}, []
+        counts: dict[str, int] = {}
+        left: list[str] = []
         for initial, group in groupby(sorted(terms, key=itemgetter(0)), itemgetter(0)):
             some = list(group)
             if (vocabulary := self._vocabulary(scope, initial, len(some))) is None:
