@@ -95,7 +95,8 @@ def lose_at_first_write(monkeypatch):
         guard = rechecking.WriteGuard.__call__
 
         def losing(self, execute, sql, *rest):
-            if sql.startswith("INSERT"):
+            # On PostgreSQL, a key's use is noted in the same database, before any rights are taken.
+            if sql.startswith("INSERT") and "accounts_keyuse" not in sql:
                 monkeypatch.undo()
                 self._current_actor, current = lambda: None, self._current_actor
                 LOSSES[loss](actor)
