@@ -5,7 +5,7 @@ Use it only where `benchmarks/prepared_queries.py` shows the need. The text is c
 
 import json
 from collections.abc import Callable, Collection
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 from uuid import UUID
 
@@ -71,14 +71,25 @@ def _on_sqlite(database: Any, sql: str, given: list[Any], values: Collection[Any
         return list(cursor.execute(sql, given).fetchall())
 
 
-def _on_postgresql(database: Any, sql: str, given: list[Any], values: Collection[Any] | None) -> list[Any]:
-    """With the values apart from the text, the server keeps its plan. Making one takes longer than running it."""
+@cache
+def _binding_cursor() -> Any:
     from django.db.backends.postgresql.base import ServerBindingCursor
 
+    class Cursor(ServerBindingCursor):
+        def _convert_query(self, *arguments: Any) -> Any:
+            # Django's log of queries reads this, and psycopg leaves it out for a prepared statement.
+            self._query = super()._convert_query(*arguments)  # type: ignore[misc]
+            return self._query
+
+    return Cursor
+
+
+def _on_postgresql(database: Any, sql: str, given: list[Any], values: Collection[Any] | None) -> list[Any]:
+    """With the values apart from the text, the server keeps its plan. Making one takes longer than running it."""
     if values is not None:
         sql, given = f"{sql} = ANY(%s)", [*given, list(values)]
     with database.cursor() as cursor:
-        cursor.cursor = ServerBindingCursor(database.connection)  # type: ignore[call-arg]
+        cursor.cursor = _binding_cursor()(database.connection)
         return list(cursor.execute(sql, given).fetchall())
 
 
