@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from jobs import queue
+from jobs.apps import discover_handlers
 from jobs.models import Job
 from jobs.worker import run_until_idle
 from tests.operations.commands import problems
@@ -113,6 +114,7 @@ class Ledger:
         past = timezone.now() - timedelta(seconds=1)
         Job.objects.filter(state=Job.State.RUNNING).update(leased_until=past)
         Job.objects.exclude(error="").update(run_at=past)
+        discover_handlers()  # As a worker does first. It takes back only the jobs that it knows.
         queue.tick()
 
     def check_recovered(self):
