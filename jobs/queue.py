@@ -56,7 +56,7 @@ def due_jobs() -> QuerySet[Job]:
 
 
 def _is_any_due() -> bool:
-    """An idle worker asks this twenty times a second, and the ORM would take ten times as long to."""
+    """An idle worker asks this twenty times a second, and writing the SQL takes longer than running it."""
     with connection.cursor() as cursor:
         cursor.execute(
             f"SELECT 1 FROM {Job._meta.db_table} WHERE state = %s AND run_at <= %s LIMIT 1",

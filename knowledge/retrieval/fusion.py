@@ -76,8 +76,7 @@ def vote(candidates: Sequence[Candidate]) -> None:
 
 
 def best_of(candidates: Sequence[Candidate]) -> Candidate | None:
-    least = _best_score(candidates) - 1e-5
-    return min((candidate for candidate in candidates if candidate.score >= least), key=_order, default=None)
+    return min(candidates, key=_order, default=None)
 
 
 def fuse(candidates: Sequence[Candidate], graph: Sequence[GraphHit] = ()) -> list[Candidate]:
