@@ -37,8 +37,6 @@ BROAD_SHARE = 0.2
 MANY_SETS, SHARE_WITH_MANY_SETS = 100, 0.02
 # Skipping to one passage takes about as long as going through this many.
 POSTINGS_PER_STEP, MOST_NESTED = 4, 32
-# Terms that this many passages hold take most of a search's time. Up to this share of its weight may be left out.
-LONG_POSTINGS, NEGLIGIBLE_SHARE = 5000, 0.05
 LOOK_EVERY_SECONDS = 0.1
 
 _UNREADABLE = (FileNotFoundError, ValueError, KeyError, TypeError)
@@ -156,28 +154,26 @@ class TantivyIndex:
             return []
         holding = {term: count for term in terms if (count := snapshot.searcher.doc_freq("terms", term))}
         # Each boost cancels the index's own IDF.
-        clauses = {
-            term: (Occur.Should, Query.boost_query(having(term), terms[term] / idf(snapshot.passages, count)))
+        clauses = [
+            (Occur.Should, Query.boost_query(having(term), terms[term] / idf(snapshot.passages, count)))
             for term, count in holding.items()
-        }
+        ]
         size = snapshot.counts.size(scope)
         # Tantivy skips whole blocks of poor matches only in a query without a filter.
         is_long = len(scope.access_sets) + len(scope.included) > MANY_SETS
         if (share := size / max(snapshot.passages, 1)) >= (SHARE_WITH_MANY_SETS if is_long else BROAD_SHARE):
             depth = math.ceil(limit * (1.5 / share - 0.5))
-            telling = _telling(terms, holding, depth)
-            words = Query.boolean_query([clauses[term] for term in telling])
-            found = snapshot.searcher.search(words, depth, count=False).hits
+            found = snapshot.searcher.search(Query.boolean_query(clauses), depth, count=False).hits
             allowed = np.flatnonzero(scope.allows_each(*places_of(snapshot.searcher, found)))
-            if len(allowed) >= limit or (len(found) < depth and len(telling) == len(clauses)):
+            if len(allowed) >= limit or len(found) < depth:
                 return _hits(snapshot, [found[at] for at in allowed[:limit].tolist()])
         if len(clauses) <= MOST_NESTED and size * len(clauses) * POSTINGS_PER_STEP < sum(holding.values()):
             # Nested, each term skips to the scope's passages. Side by side, they go through all of their own.
             words = Query.const_score_query(Query.all_query(), 0.0)
-            for clause in clauses.values():
+            for clause in clauses:
                 words = Query.boolean_query([(Occur.Must, words), clause])
         else:
-            words = Query.boolean_query(list(clauses.values()))
+            words = Query.boolean_query(clauses)
         found = snapshot.searcher.search(within(scope, words), limit, count=False).hits
         return _hits(snapshot, [hit for hit in found if hit[0] > 0])
 
@@ -220,17 +216,6 @@ def _opened(folder: Path, stamp: tuple[int, int], *, check: bool) -> _Snapshot:
     index.config_reader(reload_policy="manual")
     searcher, passages = index.searcher(), sum(segment["max_doc"] for segment in segments)
     return _Snapshot(stamp, searcher, passages, Counts(searcher, passages), files, states, time.monotonic())
-
-
-def _telling(weights: Mapping[str, float], holding: Mapping[str, int], wanted: int) -> list[str]:
-    """Without the commonest terms, where the others find enough. They still count when the best are scored again."""
-    kept = sorted(holding, key=weights.__getitem__, reverse=True)
-    spare = NEGLIGIBLE_SHARE * sum(weights[term] for term in kept)
-    while len(kept) > 1 and holding[kept[-1]] >= LONG_POSTINGS and weights[kept[-1]] <= spare:
-        if max(holding[term] for term in kept[:-1]) < wanted:
-            break
-        spare -= weights[kept.pop()]
-    return kept
 
 
 def _hits(snapshot: _Snapshot, found: Found) -> list[Hit]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from weakref import ref
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Legs:
                 holding.update(found)
             return found
 
-        self.corrections = corrections(said, absent, count)
+        self.corrections = corrections(said, absent, count, text_is=(ref(scope), self.base.index_revision))
         if self.corrections:
             self.wordings = [replace(w, text=corrected(w.text, self.corrections)) for w in self.wordings]
             self.terms = query_terms(self.wordings, self.base.synonyms)
@@ -162,8 +163,15 @@ class Legs:
     def _keyword_hits(self, scope: Scope, depth: int) -> list[Hit]:
         if self._is_up("bm25"):
             with self.may_be_down("bm25"), timed("search", "bm25"):
-                return keyword_index().match(scope, self.terms.weights, depth)
+                telling = self.terms.telling
+                return self._filled(keyword_index().match(scope, telling, depth), telling, scope, depth)
         return []
+
+    def _filled(self, hits: list[Hit], asked: Collection[str], scope: Scope, depth: int) -> list[Hit]:
+        """The common terms fill the places that the telling ones leave."""
+        if len(hits) < depth and len(asked) < len(self.terms.boosts):
+            return keyword_index().match(scope, self.terms.weights, depth)
+        return hits
 
     def phrase_candidates(self, scope: Scope) -> list[Candidate]:
         if self.phrases and self._is_up("bm25"):
@@ -200,9 +208,11 @@ class Legs:
                     require_index(keyword_index(), scope.tenant)
             return keyword, dense
         with self.may_be_down("bm25", "dense"), timed("search", "bm25_and_dense"):
+            telling = self.terms.telling
             keyword, dense = self._server.match_and_nearest(
-                scope, self.terms.weights, quantize(self.aim), self.base.vector_space, depth
+                scope, telling, quantize(self.aim), self.base.vector_space, depth
             )
+            keyword = self._filled(keyword, telling, scope, depth)
             if not keyword and not dense:
                 require_index(keyword_index(), scope.tenant)
             return keyword, self._by_closeness(dense)

@@ -1,13 +1,15 @@
 """Correcting typos to words of the text that the reader may search."""
 
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from functools import cache, lru_cache
-from itertools import compress, islice
+from collections.abc import Callable, Collection, Hashable, Mapping
+from functools import cache
+from itertools import compress, filterfalse, islice
 from string import ascii_lowercase
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -15,9 +17,14 @@ from knowledge.index.analyzer import STOP_WORDS, stems
 
 MAX_CORRECTIONS = 4
 LEAST_LETTERS_FOR_TWO_EDITS = 8
+REMEMBERED_WORDS = 10_000
 
 # Not part of a code, an address or a contraction, and no abbreviation in capitals.
 _PLAIN_WORD = re.compile(r"(?<![\w'’@./-])[A-Za-z][a-z]{3,23}(?![\w'’@/-]|\.\w)", re.ASCII)
+
+# A name that no document has is asked about again and again, and hundreds of spellings are counted for it.
+_outcomes: LRUCache[tuple[Hashable, str], str | None] = LRUCache(REMEMBERED_WORDS)
+_remembering = threading.Lock()
 
 
 @cache
@@ -42,12 +49,9 @@ class _Near(NamedTuple):
     stems: list[str]
 
 
-@lru_cache(maxsize=256)
-def _near(word: str) -> _Near | None:
+def _near(word: str) -> _Near:
     """People seldom mistype the first letter."""
-    english, by_shape = _english()
-    if word in english:
-        return None  # The documents merely lack it: "kid" is no typo of "bid".
+    _, by_shape = _english()
     # A company's own words are in no dictionary, so all that are one edit away are tried.
     cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
     near = {
@@ -77,15 +81,28 @@ def _meant(word: str, near: _Near, found: Mapping[str, int]) -> str | None:
 
 
 def corrections(
-    text: str, absent: Collection[str], count: Callable[[Collection[str]], Mapping[str, int]]
+    query: str,
+    absent: Collection[str],
+    count: Callable[[Collection[str]], Mapping[str, int]],
+    *,
+    text_is: Hashable,
 ) -> dict[str, str]:
-    """From each mistyped word to what was meant. No passage has the `absent` terms, and `count` tells of others."""
-    words = list(dict.fromkeys(word.lower() for word in _PLAIN_WORD.findall(text))) if absent else []
+    """From each mistyped word to what was meant. No passage has the `absent` terms, and `count` tells of others.
+
+    The outcome for a word is kept under `text_is`, which must change with the passages that are counted.
+    """
+    words = list(dict.fromkeys(word.lower() for word in _PLAIN_WORD.findall(query))) if absent else []
     unknown = [word for word, stem in zip(words, stems(words), strict=True) if stem in absent]
-    doubted = ((word, near) for word in unknown[: 4 * MAX_CORRECTIONS] if (near := _near(word)))
-    typos = dict(islice(doubted, MAX_CORRECTIONS))
-    found = count(set().union(*(near.stems for near in typos.values()))) if typos else {}
-    return {word: meant for word, near in typos.items() if (meant := _meant(word, near, found))}
+    # The documents merely lack an English word: "kid" is no typo of "bid".
+    typos = list(islice(filterfalse(is_english, unknown), MAX_CORRECTIONS))
+    with _remembering:
+        meant = {word: _outcomes[text_is, word] for word in typos if (text_is, word) in _outcomes}
+    if new := {word: _near(word) for word in typos if word not in meant}:
+        found = count(set().union(*(near.stems for near in new.values())))
+        meant |= {word: _meant(word, near, found) for word, near in new.items()}
+        with _remembering:
+            _outcomes.update({(text_is, word): meant[word] for word in new})
+    return {word: spelling for word in typos if (spelling := meant[word])}
 
 
 def corrected(text: str, meant: Mapping[str, str]) -> str:

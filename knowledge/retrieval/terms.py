@@ -13,6 +13,8 @@ SYNONYM_WEIGHT = 0.8
 # Counts from a handful of passages say little about a word, so they are read as if from this many more.
 UNSEEN_PASSAGES = 50
 K1, B = 1.2, 0.75
+# Terms that this many passages hold take most of a search's time. Up to this share of its weight may be left out.
+COMMON_PASSAGES, NEGLIGIBLE_SHARE = 5000, 0.05
 
 _QUOTED = re.compile(r'"([^"\n]+)"|“([^“”\n]+)”|「([^「」\n]+)」')
 
@@ -34,8 +36,10 @@ class QueryTerms:
     # For each of its own terms, the phrases that count as finding it.
     stand_ins: dict[str, list[frozenset[str]]]
     rarity: dict[str, float] = field(default_factory=dict)
+    holding: Mapping[str, int] = field(default_factory=dict)
 
     def weigh(self, passages: int, holding: Mapping[str, int]) -> None:
+        self.holding = holding
         self.rarity = {term: idf(passages + UNSEEN_PASSAGES, holding[term] or 1) for term in self.boosts}
 
     @property
@@ -43,6 +47,18 @@ class QueryTerms:
         """Scaled so that a passage of usual length with each of the query's terms once has a BM25 of 1."""
         total = sum(count * self.rarity.get(term, 1.0) for term, count in self.own.items())
         return {term: boost * self.rarity.get(term, 1.0) / total for term, boost in self.boosts.items()}
+
+    @property
+    def telling(self) -> dict[str, float]:
+        """The weights without the commonest terms, to find candidates by. All count when those are measured."""
+        weights, holding = self.weights, self.holding
+        held = sorted(filter(holding.get, weights), key=weights.__getitem__)
+        spare = NEGLIGIBLE_SHARE * sum(map(weights.__getitem__, held))
+        for term in held:
+            if holding[term] < COMMON_PASSAGES or (spare := spare - weights[term]) < 0:
+                break
+            del weights[term]
+        return weights
 
     def share(self, found: Collection[str]) -> float:
         """How much of the query these terms cover, from 0 to 1. Rare terms count for more."""

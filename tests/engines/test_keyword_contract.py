@@ -119,17 +119,3 @@ def test_counts_stay_the_same_when_a_reader_keeps_asking_about_typos(keywords, t
     for _ in range(4):
         assert held(scope) == (3, {"tax": 2, "tab": 1, "tan": 1, "税率": 1})
         assert held(other) == (3, {"tax": 1, "tan": 1, "tap": 1, "税率": 2})
-
-
-@pytest.mark.parametrize("rare", [0, 2, 8])
-def test_a_term_that_nearly_all_have_fills_the_places_that_rarer_ones_leave(
-    keywords, tenant, monkeypatch, rare
-):
-    monkeypatch.setattr("knowledge.index.tantivy.LONG_POSTINGS", 10)
-    texts = {n: "policy leave" if n <= rare else "policy other" for n in range(1, 30)}
-    keywords.replace(tenant, [document(n, passage(n, text)) for n, text in texts.items()])
-
-    found = passages_of(keywords.match(scope_of(tenant, OPEN), {"leave": 0.99, "policy": 0.01}, 5))
-
-    assert len(found) == 5
-    assert [texts[n] for n in found].count("policy leave") == min(rare, 5)

@@ -44,6 +44,20 @@ def test_a_correction_comes_only_from_text_that_the_reader_may_see(world, notes)
     assert world.admin.post("/search", query=query)["corrections"]["aquisition"] == "acquisition"
 
 
+def test_a_correction_follows_new_text_and_revocations(world, notes):
+    world.document(notes, "Menu", "The canteen opens at noon.")
+    board, ana = world.collection("Board", "everyone"), world.user("ana")
+
+    def corrections():
+        return ana.post("/search", query="acquisiton")["corrections"]
+
+    assert corrections() == {}
+    world.document(board, "Plan", "The acquisition closes in May.")
+    assert corrections() == corrections() == {"acquisiton": "acquisition"}
+    world.admin.put(f"/collections/{board}/grants", grants=[])
+    assert corrections() == {}
+
+
 def test_a_real_word_that_no_document_has_is_not_corrected(world, notes):
     world.document(notes, "Tenders", "Send the band a bid.")
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from knowledge.index.engines import keyword_index
+
 
 def hide(world, text):
     world.admin.post("/documents/bulk", documents=[{"collection": "Vault", "title": "x", "text": text}] * 30)
@@ -77,3 +79,32 @@ def test_a_metadata_filter_keeps_statistics_private_too(world, private):
     hide(world, "birch elm")
 
     assert (relevance() == alone) is private
+
+
+def test_which_terms_are_too_common_to_search_by_does_not_depend_on_hidden_ones(world, private, monkeypatch):
+    monkeypatch.setattr("knowledge.retrieval.terms.COMMON_PASSAGES", 25)
+    monkeypatch.setattr("knowledge.retrieval.terms.NEGLIGIBLE_SHARE", 0.5)
+    texts = ["alder birch"] * 3 + ["alder oak"] * 20
+    world.admin.post(
+        "/documents/bulk", documents=[{"collection": "Shelf", "title": "x", "text": text} for text in texts]
+    )
+    world.settle()
+    ana, asked = world.user("ana"), []
+    match = type(keyword_index()).match
+
+    def noting(index, scope, terms, limit):
+        asked.append(set(terms))
+        return match(index, scope, terms, limit)
+
+    monkeypatch.setattr(type(keyword_index()), "match", noting)
+
+    def searched_by():
+        asked.clear()
+        assert len(ana.search("alder birch", legs=["bm25"])) == 10
+        return list(asked)
+
+    assert searched_by() == [{"alder", "birch"}]
+    hide(world, "alder elm")
+
+    # Where the common term is left out, it still fills the places that the other leaves.
+    assert searched_by() == ([{"alder", "birch"}] if private else [{"birch"}, {"alder", "birch"}])

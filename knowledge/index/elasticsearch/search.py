@@ -119,6 +119,8 @@ class ElasticsearchIndex(ElasticsearchStore):
             positions=False,
             offsets=False,
             realtime=False,
+            # Of the hundreds of spellings that a typo asks about, this leaves the few that some passage has.
+            filter_path="_index,**.doc_count,**.doc_freq",
         )
         shards = []
         with self._breaker.guard(), translating_errors(), suppress(NotFoundError):
@@ -126,9 +128,9 @@ class ElasticsearchIndex(ElasticsearchStore):
             others = range(1, self._shard_count(first["_index"]))
             shards = [first, *(ask(index=self._live(tenant), preference=f"_shards:{n}") for n in others)]
         total, counts = 0, Counter[str]()
-        for field in (field for shard in shards for field in shard["term_vectors"].values()):
+        for field in (field for shard in shards for field in shard.get("term_vectors", {}).values()):
             total += field["field_statistics"]["doc_count"]
-            counts.update({term: figures.get("doc_freq", 0) for term, figures in field["terms"].items()})
+            counts.update({term: figures["doc_freq"] for term, figures in field.get("terms", {}).items()})
         return total, {term: counts[stored[term]] for term in stored}
 
     @cached_property
