@@ -12,7 +12,7 @@ from knowledge.index.protocols import Vectors
 _SAMPLE_ROWS = 5000
 _ROWS_AT_ONCE = 2000
 # So many words stay in a core's own cache.
-_CODES_AT_ONCE = 16_384
+_CODES_AT_ONCE = 50_000
 # A prime, so that the sample follows no pattern of the rows.
 _STRIDE = 13
 # Where the query is below this share of its usual size, a sign tells less than it blurs.
@@ -65,18 +65,16 @@ class Codes:
         # Not `@`, which would wake the threads of the linear algebra library.
         turned = np.einsum("i,ij->j", query.astype(np.float32), self.turn)
         counted = np.abs(turned) > _WEAK * np.sqrt(turned.dot(turned) / len(turned))
-        signs, mask = self._packed(np.array([turned > 0, counted])).T[:, :, None]
-        found = np.empty(
+        signs, masks = self._packed(np.array([turned > 0, counted])).T
+        found = np.zeros(
             size if chosen is None else len(chosen), np.min_scalar_type(np.count_nonzero(counted))
         )
 
         def fill(part: slice) -> None:
-            some = (
-                self.words[:, part] if chosen is None else self.words.take(chosen[part], axis=1, mode="clip")
-            )
-            differing = some ^ signs
-            differing &= mask
-            np.add.reduce(np.bitwise_count(differing), 0, found.dtype, out=found[part])
+            for words, sign, mask in zip(self.words, signs, masks, strict=True):
+                differing = (words[part] if chosen is None else words.take(chosen[part], mode="clip")) ^ sign
+                differing &= mask
+                found[part] += np.bitwise_count(differing)
 
         in_parts(fill, len(found), signs.nbytes, _CODES_AT_ONCE)
         return found

@@ -4,19 +4,17 @@ BM25 is worked out again here. An engine's own score depends on the mean length 
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from statistics import fmean
-from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
 
-from accounts.prepared import Parameter, prepared
-from inference.calibration import Floats, unit
+from inference.calibration import Floats
 from knowledge.index.analyzer import spaced_terms
+from knowledge.index.dot_products import inverse_lengths
 from knowledge.index.prose import prose
-from knowledge.models import PassageVector
 from knowledge.models.content import unpack_vectors
 from knowledge.retrieval.fusion import Candidate
 from knowledge.retrieval.gate import ServedPassage
@@ -36,22 +34,15 @@ def _spaced_terms(text: str) -> str:
     return spaced_terms(prose(text))
 
 
-@prepared("passage")
-def _vectors() -> QuerySet[PassageVector, Any]:
-    return PassageVector.objects.filter(space=Parameter("space"), windows__gt=0).values_list(
-        "passage", "data", "windows"
-    )
-
-
-def best_products(aim: Floats, space: str, passages: Collection[int]) -> dict[int, float]:
+def best_products(aim: Floats, stored: Mapping[int, tuple[int, bytes]]) -> dict[int, float]:
     """For each passage, the product of its best window with the aim."""
-    if not (rows := _vectors().rows(passages, space=space)):
+    if not stored:
         return {}
-    ids, data, windows = zip(*rows, strict=True)
+    windows, data = zip(*stored.values(), strict=True)
+    vectors = unpack_vectors(b"".join(data), sum(windows))
     # Row by row, so that a passage's product does not depend on which others are read.
-    products = np.einsum("ij,j->i", unit(unpack_vectors(b"".join(data), sum(windows))), aim)
-    firsts = np.cumsum(windows) - windows
-    return dict(zip(ids, np.maximum.reduceat(products, firsts).tolist(), strict=True))
+    products = iter((np.einsum("ij,j->i", vectors, aim) * inverse_lengths(vectors)).tolist())
+    return {passage: max(islice(products, count)) for passage, count in zip(stored, windows, strict=True)}
 
 
 def asks_exactly(query: str, served: ServedPassage) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 from uuid import UUID, uuid5
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, FilteredRelation, OuterRef, Q, QuerySet
 from pydantic import BaseModel, Field
 
 from accounts.actor import Actor
@@ -127,23 +127,39 @@ def _searchable(actor: Actor) -> QuerySet[Passage]:
     return _passages(Document.objects.searchable_by(actor)).filter(version=F("document__serving_version"))
 
 
+class Gated(NamedTuple):
+    passages: dict[int, ServedPassage]
+    # Each document's first passage, by the document's id.
+    openings: dict[int, ServedPassage]
+    # As they are stored, by the passage's id: the number of windows, and their bytes.
+    vectors: dict[int, tuple[int, bytes]]
+
+
 @prepared()
 def _proposed(actor: Actor) -> QuerySet[Passage, Any]:
     named = Passage.objects.filter(id__in=Numbers("passages")).values("id")
     openings = Passage.objects.filter(document__in=Numbers("documents"), ordinal=0).values("id")
-    return _searchable(actor).filter(id__in=named.union(openings, all=True)).values_list(*_COLUMNS)
+    return (
+        _searchable(actor)
+        .filter(id__in=named.union(openings, all=True))
+        .alias(vector=FilteredRelation("vectors", condition=Q(vectors__space=Parameter("space"))))
+        .values_list(*_COLUMNS, "vector__windows", "vector__data")
+    )
 
 
 def gate_passages(
-    actor: Actor, passages: Collection[int], documents: Collection[int] = ()
-) -> tuple[dict[int, ServedPassage], dict[int, ServedPassage]]:
-    """What the actor may be served of these: the passages by their ids, and each document's first by its id."""
+    actor: Actor, passages: Collection[int], documents: Collection[int] = (), vector_space: str = ""
+) -> Gated:
+    """What the actor may be served of these passages, and of these documents' openings."""
     if not passages and not documents:
-        return {}, {}
-    rows = _proposed(actor).rows(passages=list(passages), documents=list(documents))
-    served = _all_served(actor, rows)
-    openings = (each for each, row in zip(served, rows, strict=True) if row[_ORDINAL] == 0)
-    return {each.key: each for each in served}, {each.document_key: each for each in openings}
+        return Gated({}, {}, {})
+    rows = _proposed(actor).rows(passages=list(passages), documents=list(documents), space=vector_space)
+    served = _all_served(actor, (row[:-2] for row in rows))
+    return Gated(
+        {each.key: each for each in served},
+        {each.document_key: each for each, row in zip(served, rows, strict=True) if row[_ORDINAL] == 0},
+        {row[0]: (row[-2], row[-1]) for row in rows if row[-2]},
+    )
 
 
 @prepared()

@@ -17,7 +17,7 @@ def reranker_scores(actor: Actor, query: str, passages: Sequence[ServedPassage])
     if remote := remote_reranker():
         ceiling = min(actor.clearance, Sensitivity(remote.endpoint.max_sensitivity))
         reader = replace(actor, clearance=ceiling, capabilities=actor.capabilities - {Capability.UNMASK})
-        allowed, _ = gate_passages(reader, {served.key for served in passages})
+        allowed = gate_passages(reader, {served.key for served in passages}).passages
         query, passages = mask(query), list(allowed.values())
     texts = [prose(with_header(served)) for served in passages]
     scores = remote.scores(query, texts) if remote else rerank_scores(query, texts)

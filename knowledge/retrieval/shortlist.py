@@ -39,6 +39,7 @@ class Shortlist:
         """Each scope gets its own places, so that a wider one crowds out nothing of a narrower one."""
         self._actor, self._legs = actor, legs
         self._served: dict[int | None, ServedPassage] = {}
+        self._vectors: dict[int, tuple[int, bytes]] = {}
         self._candidates: list[Candidate] = []
         size = max(wanted, LEAST_READ) + SPARE_READ
         proposals = [legs.propose(scope, size) for scope in scopes]
@@ -50,11 +51,13 @@ class Shortlist:
 
     @timed("search", "gate")
     def _read(self, candidates: Sequence[Candidate]) -> None:
-        passages, openings = gate_passages(
+        passages, openings, vectors = gate_passages(
             self._actor,
             {c.passage for c in candidates if c.passage},
             {c.document for c in candidates if not c.passage},
+            self._legs.base.vector_space,
         )
+        self._vectors |= vectors
         for candidate in candidates:
             served = (
                 passages.get(candidate.passage) if candidate.passage else openings.get(candidate.document)
@@ -69,8 +72,7 @@ class Shortlist:
         legs, candidates = self._legs, self._candidates
         unembedded: list[Candidate] = []
         if legs.calibration and legs.aim is not None:
-            keys = [served.key for served in self._served.values()]
-            products = best_products(legs.aim, legs.base.vector_space, keys)
+            products = best_products(legs.aim, self._vectors)
             for candidate in candidates:
                 product = products.get(candidate.passage or 0)
                 candidate.closeness = 0 if product is None else legs.calibration.closeness(product)
