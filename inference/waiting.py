@@ -17,6 +17,7 @@ class Awaited(StrEnum):
 
     CHAT = "the language model"
     SEARCH_MODEL = "the embedding or reranking model"
+    INDEX = "an index that is being loaded"
     CLIENT = "slow clients"
 
 

@@ -3,8 +3,10 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from uuid import UUID
 
+from inference.waiting import Awaited, waiting
 from knowledge.index.protocols import Hit, Holding, IndexedDocument, IndexedPassage, Scope, Vectors
 from knowledge.index.vector_memory import VectorMemory
 from knowledge.models import Document, KnowledgeBase, PassageVector
@@ -54,7 +56,9 @@ class VectorScan:
         for space, revision in state:
             if self._seen.get(tenant) == (space, revision):
                 return
-            with self._catching_up[tenant]:
+            # A whole tenant takes seconds, in which its other searches must not hold the places of everyone's.
+            lock, is_first = self._catching_up[tenant], self._seen.get(tenant, ("", 0))[0] != space
+            with waiting(Awaited.INDEX) if is_first and lock.locked() else nullcontext(), lock:
                 seen_space, seen_revision = self._seen.get(tenant, (space, 0))
                 if seen_space != space:
                     self._memory.drop(tenant)

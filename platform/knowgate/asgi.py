@@ -1,6 +1,7 @@
 """What `knowgate serve` runs: Django in a pool of threads, none of which waits for a client."""
 
 import asyncio
+import gc
 import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,8 @@ SEARCH_PATH_ENDINGS = ("/search", "/context", "/retrieval", "/mcp", "/healthz", 
 ANSWER_PATH_ENDINGS = ("/answer", "/chat/completions", "/compress")
 # A search gives up the interpreter for each query and array, and waits this long to get it back from busy code.
 SWITCH_SECONDS = 0.0002
+# Python looks for cycles after 700 new objects, which every search passes while nearly all of them are in use.
+OBJECTS_PER_COLLECTION = 20_000
 
 # Java's client offers HTTP/2 with every request. Declining is normal, and worth no warning.
 logging.getLogger("uvicorn.error").addFilter(
@@ -59,6 +62,7 @@ class Application:
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
         sys.setswitchinterval(SWITCH_SECONDS)
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         end_with_parent()
         warm_up()
         await send({"type": "lifespan.startup.complete"})

@@ -1,7 +1,9 @@
 """What waits for a model or a client holds nothing that others need. The server here has two places."""
 
 import json
+import select
 import socket
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +16,7 @@ from django.utils import timezone
 
 from accounts.models import ApiKey
 from knowgate.http.serving import bodies
+from knowledge.index.vector_scan import VectorScan
 from knowledge.models import Version
 from tests.context.fake_llm import Step
 
@@ -130,3 +133,24 @@ def test_downloads_that_nobody_reads_stall_nobody(world, server, send):
 
         assert_others_are_served(world, server)
         assert unread[0].read() == content
+
+
+def test_searches_that_wait_for_their_tenants_vectors_stall_no_other_tenant(
+    new_world, world, server, send, monkeypatch
+):
+    other = new_world()
+    other.document(other.collection("Handbook", "everyone"), "Leave", "Annual leave is 30 days.")
+    load, is_loaded = VectorScan._load, threading.Event()
+
+    def slow_load(scan, tenant, *rest):
+        assert tenant != world.tenant.id or is_loaded.wait(20)
+        load(scan, tenant, *rest)
+
+    monkeypatch.setattr(VectorScan, "_load", slow_load)
+    clients = [send("/search", {"query": "leave"}) for _ in range(5)]
+
+    (refused,), *_ = select.select(clients, [], [], 15)
+    assert refused.recv(4096).startswith(b"HTTP/1.1 503")
+    assert_others_are_served(other, server)
+    is_loaded.set()
+    assert all(each.recv(4096).startswith(b"HTTP/1.1 200") for each in clients if each is not refused)

@@ -17,14 +17,16 @@ from inference.tokens import count_tokens
 from knowgate.http.problems import problem
 from knowledge.embedding import embedder_of, is_remote
 from knowledge.index.damage import degraded_legs
+from knowledge.index.engines import all_engines
 from knowledge.models import KnowledgeBase
+from knowledge.retrieval.spelling import is_english
 
 logger = logging.getLogger(__name__)
 
 
 @cache
 def warm_up() -> Future[None]:
-    """Loads the models in the background, so that the first search does not wait for them."""
+    """Loads the models, the engines' clients and the dictionary in the background, ahead of the first search."""
     done: Future[None] = Future()
 
     def load() -> None:
@@ -35,6 +37,8 @@ def warm_up() -> Future[None]:
                 with suppress(ModelUnavailable) if is_remote(model) else nullcontext():
                     calibration_of(embedder_of(model))
             count_tokens("warm up")
+            all_engines()
+            is_english("warm")
             # What has been loaded stays, and a full collection would go through it all in the middle of a search.
             gc.freeze()
             done.set_result(None)
