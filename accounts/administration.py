@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from django.db import transaction
-
 from accounts.actor import Actor
 from accounts.errors import Conflict
 from accounts.levels import Capability
 from accounts.models import Role, Tenant, User
+from jobs.overtaking import urgent_transaction
 
 
 def admin_roles(tenant_id: UUID) -> list[UUID]:
@@ -24,7 +23,7 @@ def last_admin() -> Conflict:
 @contextmanager
 def keeping_an_admin(tenant_id: UUID) -> Iterator[None]:
     """A transaction that is undone if it leaves the tenant with no active admin."""
-    with transaction.atomic():
+    with urgent_transaction():
         # Locked, or two admins could each remove the other.
         Tenant.objects.select_for_update(no_key=True).get(id=tenant_id)
         yield

@@ -22,6 +22,7 @@ from accounts.levels import Capability, KeyScope
 from accounts.models import ApiKey, Tenant, User
 from accounts.refusals import audit_refusal
 from accounts.users import user_named
+from jobs.overtaking import urgent_transaction
 
 KEY_PREFIX = "kg_"
 # Every request checks the keys that made its key, so their number is bounded.
@@ -138,7 +139,7 @@ def _lock_keys(actor: Actor) -> None:
     Tenant.objects.select_for_update(no_key=True).get(id=actor.tenant_id)
 
 
-@transaction.atomic
+@urgent_transaction()
 def key_update(*, actor: Actor, key_id: UUID, changes: KeyChanges) -> ApiKey:
     """The keys that it made are narrowed with it."""
     key = _locked(actor, key_id)
@@ -172,7 +173,7 @@ def _save_changed(actor: Actor, key: ApiKey, columns: dict[str, Any]) -> None:
         audit_change(actor=actor, action="key.update", target=key.id, changes=changes)
 
 
-@transaction.atomic
+@urgent_transaction()
 def key_rotate(*, actor: Actor, key_id: UUID, data: Rotation) -> tuple[ApiKey, str]:
     """A new secret for the same key. The caller learns it, so the key then depends on them as on its maker."""
     _require_key_maker(actor)
@@ -249,7 +250,7 @@ def key_take_over(*, actor: Actor, key_id: UUID) -> ApiKey:
     return key
 
 
-@transaction.atomic
+@urgent_transaction()
 def key_revoke(*, actor: Actor, key_id: UUID) -> None:
     """The keys that it made go with it."""
     for generation in _generations(key_get(actor=actor, key_id=key_id)):

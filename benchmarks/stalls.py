@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -134,6 +135,19 @@ class Scene:
         reply = importing.result()
         self.notes = {"created": reply.json()["created"], "seconds": round(reply.elapsed.total_seconds(), 1)}
 
+    def bulk_upload_of_new_versions(self) -> Event:
+        """One revocation at a time, with pauses: the upload starts again after each."""
+        documents = [
+            {"collection": self.collection, "external_id": str(n), "title": "Note", "text": f"Note {n}."}
+            for n in range(500)
+        ]
+        upload = partial(self.send, "POST", "/documents/bulk", json={"documents": documents})
+        upload()
+        with ThreadPoolExecutor(1) as pool:
+            uploading, turns = pool.submit(upload), iter(range(5))
+            yield lambda: time.sleep(1) or next(turns, None) is not None
+        self.notes = {"seconds": round(uploading.result().elapsed.total_seconds(), 1)}
+
 
 def _status_so_far(client: socket.socket) -> str:
     try:
@@ -192,6 +206,7 @@ def main() -> None:
                 scene.answers_whose_clients_have_gone,
                 scene.import_of_users,
                 scene.a_model_whose_export_fails,
+                scene.bulk_upload_of_new_versions,
             ):
                 scene.notes = None
                 with contextmanager(event)() as lasts:

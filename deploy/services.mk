@@ -2,7 +2,8 @@
 .PHONY: services services-stop test-services test-running-services
 
 # The ordinary tests that run again on the servers, besides those marked `services`.
-ON_SERVERS ?= tests/access tests/api --ignore tests/api/test_schema.py tests/jobs tests/retrieval/test_graph.py
+ON_SERVERS ?= tests/access tests/api --ignore tests/api/test_schema.py tests/jobs tests/retrieval/test_graph.py \
+	tests/serving/test_writes.py
 # These stop and start the servers, so nothing runs beside them.
 OUTAGE_TESTS = tests/engines/test_cluster.py
 

@@ -15,6 +15,7 @@ TRANSACTION_SECONDS = 0.01
 # The long write goes on after this, however many others keep coming.
 MOST_PAUSE_SECONDS = 0.25
 _WRITES = ("BEGIN", "INSERT", "UPDATE", "DELETE")
+_ALL = "writers"
 
 
 def short_runs(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
@@ -29,26 +30,32 @@ def short_runs(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
 
     while left:
         yield run()
-        if left and connection.vendor == "sqlite" and not connection.in_atomic_block:
-            _let_others_write()
+        if left:
+            let_others_write()
 
 
-def _queue_of(database: Any) -> IO[bytes]:
+def queue_of(database: Any, name: str = _ALL) -> IO[bytes]:
     """Each writer holds a shared lock on this file while it waits. SQLite itself keeps no queue: its writers poll."""
-    return Path(f"{database.settings_dict['NAME']}-writers").open("ab", buffering=0)
+    return Path(f"{database.settings_dict['NAME']}-{name}").open("ab", buffering=0)
 
 
-def _let_others_write() -> None:
-    end = time.monotonic() + MOST_PAUSE_SECONDS
-    with _queue_of(connection) as queue:
-        while not locks.lock(queue, locks.LOCK_EX | locks.LOCK_NB) and time.monotonic() < end:
+def is_waited_in(name: str) -> bool:
+    with queue_of(connection, name) as queue:
+        return not locks.lock(queue, locks.LOCK_EX | locks.LOCK_NB)
+
+
+def let_others_write() -> None:
+    """Call between transactions."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        end = time.monotonic() + MOST_PAUSE_SECONDS
+        while is_waited_in(_ALL) and time.monotonic() < end:
             time.sleep(0.001)
 
 
 def _queueing(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
     if context["connection"].in_atomic_block or not sql.startswith(_WRITES):
         return execute(sql, params, many, context)
-    with _queue_of(context["connection"]) as queue:
+    with queue_of(context["connection"]) as queue:
         locks.lock(queue, locks.LOCK_SH)
         return execute(sql, params, many, context)
 

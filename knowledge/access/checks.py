@@ -13,6 +13,7 @@ from accounts.errors import Conflict, Forbidden, NotFound
 from accounts.inputs import as_uuid
 from accounts.levels import Capability, KeyScope
 from accounts.prepared import Parameter, prepared
+from jobs.overtaking import urgent_transaction
 from knowledge.models import Collection, Document, KnowledgeBase, Need, Project
 from knowledge.sensitivity.masking import mask
 
@@ -21,11 +22,14 @@ Named = TypeVar("Named", Collection, Project)
 
 
 @contextmanager
-def changing_knowledge(actor: Actor) -> Iterator[KnowledgeBase]:
-    """The transaction for a change. Rights are checked inside it, so a revocation cannot slip in between."""
+def changing_knowledge(actor: Actor, *, is_urgent: bool = True) -> Iterator[KnowledgeBase]:
+    """The transaction for a change. Rights are checked inside it, so a revocation cannot slip in between.
+
+    What only adds is not urgent: a long write does not start again for it.
+    """
     actor.require_writable()
     actor.require_scope(KeyScope.WRITE)
-    with transaction.atomic():
+    with urgent_transaction() if is_urgent else transaction.atomic():
         yield KnowledgeBase.lock(actor.tenant_id)
 
 

@@ -1,6 +1,7 @@
 """Taking in text and files, as new documents or as new versions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -12,6 +13,7 @@ from accounts.audit import audit_change
 from accounts.errors import Conflict, ServiceError
 from accounts.idempotency import record_created
 from accounts.levels import label_of
+from jobs.overtaking import all_or_none
 from knowledge.access.checks import access_collection, changing_knowledge, may, require
 from knowledge.access.grants import creator_grant, grants_write
 from knowledge.access.sets import access_key, access_set_for
@@ -26,6 +28,10 @@ from knowledge.models import Collection, Document, Need
 
 def documents_add_text(*, actor: Actor, items: Sequence[NewText]) -> list[Document]:
     """All of them or none. The result is in the order given."""
+    return all_or_none(items, partial(_add_texts, actor, are_several=len(items) > 1))
+
+
+def _add_texts(actor: Actor, items: Iterable[NewText], *, are_several: bool) -> list[Document]:
     with changing_knowledge(actor):
         intake = Intake(actor)
         documents = []
@@ -33,7 +39,7 @@ def documents_add_text(*, actor: Actor, items: Sequence[NewText]) -> list[Docume
             try:
                 documents.append(intake.add(item, Content.of_text(item.text)))
             except ServiceError as error:
-                if len(items) > 1:
+                if are_several:
                     error.detail = f"documents.{index}: {error.detail}"
                     error.extra["index"] = index
                 raise
@@ -48,7 +54,7 @@ def document_add_file(
     """`default_encoding` was stated for many files at once, so it does not count for those in Unicode."""
     actor.require_writable()
     stored = stored_file(actor.tenant_id, upload, data.encoding, default_encoding)
-    with stored as content, changing_knowledge(actor):
+    with stored as content, changing_knowledge(actor, is_urgent=False):
         intake = Intake(actor)
         document = intake.add(data, content)
         request_build(intake.to_build)

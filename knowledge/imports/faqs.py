@@ -79,7 +79,7 @@ def _save_all(
 
     last_id = learn(0)
     for run in short_runs(entries):
-        with changing_knowledge(actor):
+        with changing_knowledge(actor, is_urgent=False):
             # The same file may be imported twice at once.
             last_id, intake, saved = learn(last_id), Intake(actor), []
             for entry in run:

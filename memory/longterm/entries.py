@@ -54,7 +54,7 @@ def entry_create(*, actor: Actor, project_id: UUID, data: NewEntry) -> ProjectEn
     access_project(actor, project_id, Need.WRITE)
     thread = thread_get(actor=actor, thread_id=data.thread) if data.thread else None
     origin = origin_of(actor, data.text, named=data.sources, thread=thread, shared_with=project_id)
-    with changing_knowledge(actor):
+    with changing_knowledge(actor, is_urgent=False):
         project = access_project(actor, project_id, Need.WRITE)
         label = Sensitivity.of(data.sensitivity) if data.sensitivity else project.sensitivity
         entry = project.entries.create(

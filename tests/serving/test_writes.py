@@ -1,6 +1,7 @@
 """Long writes let others in, and reads share their commits."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,9 +10,10 @@ from django.db import connections
 
 from accounts import group_commit, user_plans
 from accounts.audit import audit_read
-from accounts.models import QueryText, ReadEvent, User
-from jobs import short_writes
-from knowledge.models import Document
+from accounts.models import ChangeEvent, QueryText, ReadEvent, User
+from jobs import overtaking, short_writes
+from knowledge.documents.upload import Intake
+from knowledge.models import Collection, Document
 
 
 def import_table(api, kind, text, **fields):
@@ -40,6 +42,70 @@ def test_a_revocation_gets_in_during_an_import_and_stops_it(world, monkeypatch):
     problem, kept = importing.result().json(), User.objects.filter(username__startswith="u").count()
     assert problem["code"] == "import_interrupted" and f"after {kept:,} entries" in problem["detail"]
     assert 0 < kept < 5000
+
+
+@pytest.fixture
+def during_a_bulk(world, monkeypatch):
+    """Calls something while a bulk upload is at its second document. Returns how often that began, and its reply."""
+    bo = world.user("bo")
+    world.collection("Shelf", grants=[{"user": "bo", "permission": "write"}])
+    documents = [{"collection": "Shelf", "title": f"Note {n}", "text": "Soup."} for n in range(4)]
+    add, titles, has_begun = Intake.add, [], threading.Event()
+
+    def slow_add(intake, data, content):
+        titles.append(data.title)
+        if len(titles) == 2:
+            has_begun.set()
+            end = time.monotonic() + slow_add.seconds
+            while time.monotonic() < end and not overtaking._is_urgent_one_waiting():
+                time.sleep(0.01)
+        return add(intake, data, content)
+
+    def run(meanwhile, seconds=20):
+        slow_add.seconds = seconds
+        with ThreadPoolExecutor(1) as pool:
+            adding = pool.submit(closing, bo.send, "post", "/documents/bulk", {"documents": documents})
+            assert has_begun.wait(20)
+            meanwhile()
+        return titles.count("Note 0"), adding.result()
+
+    monkeypatch.setattr(Intake, "add", slow_add)
+    return run
+
+
+def revoke_all(world):
+    world.admin.put(f"/collections/{Collection.objects.get().id}/grants", grants=[])
+
+
+@pytest.mark.transactional
+def test_a_change_overtakes_a_bulk_upload_which_is_then_stored_once(world, during_a_bulk):
+    starts, reply = during_a_bulk(lambda: world.collection("Other"))
+
+    assert (starts, reply.status_code) == (2, 202)
+    assert Document.objects.count() == ChangeEvent.objects.filter(action="document.create").count() == 4
+
+
+@pytest.mark.transactional
+def test_a_revocation_that_overtakes_a_bulk_upload_holds_for_it(world, during_a_bulk):
+    _, reply = during_a_bulk(lambda: revoke_all(world))
+
+    assert reply.status_code == 404 and not Document.objects.exists()
+
+
+@pytest.mark.transactional
+def test_a_bulk_upload_finishes_once_its_patience_is_over(world, during_a_bulk, monkeypatch):
+    monkeypatch.setattr(overtaking, "PATIENCE_SECONDS", 0)
+
+    starts, reply = during_a_bulk(lambda: revoke_all(world))
+
+    assert (starts, reply.status_code, Document.objects.count()) == (1, 202, 4)
+
+
+@pytest.mark.transactional
+def test_another_upload_does_not_overtake_a_bulk_upload(world, during_a_bulk):
+    starts, _ = during_a_bulk(lambda: world.admin.upload("a.txt", b"Tea.", collection="Shelf"), seconds=0.3)
+
+    assert (starts, Document.objects.count()) == (1, 5)
 
 
 def test_an_admin_can_hand_over_to_someone_further_down_the_file(world, monkeypatch):

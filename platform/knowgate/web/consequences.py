@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -13,6 +12,7 @@ from accounts.actor import Actor, is_admin
 from accounts.levels import Capability, label_of
 from accounts.models import User
 from accounts.standings import PeopleChanges, standings
+from jobs.overtaking import urgent_transaction
 from knowgate.web.confirming import confirm
 from knowgate.web.responses import Text
 from knowgate.web.stack import Request
@@ -129,7 +129,7 @@ def confirmed(
     singles out. `people` is for an admin's changes to users, roles and sign-on.
     """
     actor, further = request.actor, list[Text]()
-    with transaction.atomic():
+    with urgent_transaction():
         readers = None if documents is None else Readers(actor, documents, named)
         before = _People(actor) if people else None
         yield further

@@ -1,7 +1,8 @@
 """One change to many documents: to all of them, or to none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -15,6 +16,7 @@ from accounts.actor import Actor
 from accounts.errors import Invalid, NotFound, ServiceError
 from accounts.inputs import MAX_LIST_ITEMS, as_uuid
 from accounts.users import user_named
+from jobs.overtaking import all_or_none
 from knowgate.web.consequences import confirmed
 from knowgate.web.forms import Form
 from knowgate.web.pages.documents import DocumentFilterForm, writable_collections
@@ -108,13 +110,19 @@ def _chosen(request: Request) -> list[Document]:
     return documents
 
 
-def _apply(request: Request, action: Action, documents: list[Document], data: dict[str, Any]) -> None:
+def _apply(
+    request: Request,
+    action: Action,
+    documents: list[Document],
+    data: dict[str, Any],
+    turns: Iterable[Document],
+) -> None:
     named = [user_named(request.actor.tenant_id, data["user"]).id] if "user" in data else []
     chosen = Document.objects.filter(id__in=[document.id for document in documents])
     with confirmed(request, chosen if data else None, named=named) as further:
         if action is ACTIONS["archive"]:
             further += staying_superseded(request.actor, documents)
-        for document in documents:
+        for document in turns:
             try:
                 action.apply(request.actor, document, data)
             except ServiceError as error:
@@ -137,7 +145,7 @@ def change(request: Request) -> HttpResponse:
     form = action.form(request, bind="confirmed" in request.POST)
     if form.is_valid():
         with form.showing_refusals():
-            _apply(request, action, documents, form.filled)
+            all_or_none(documents, partial(_apply, request, action, documents, form.filled))
             return done(request, _("Documents changed: %(count)d.") % {"count": len(documents)}, listed_at)
     return show(
         request,
