@@ -152,4 +152,4 @@ def embed_released(payload: Payload) -> None:
 
 @handler(model_switch.DROP_VECTORS_JOB, max_attempts=None)
 def drop_vectors(payload: Payload) -> None:
-    model_switch.drop_vectors(UUID(payload["tenant"]))
+    model_switch.drop_vectors(UUID(payload["tenant"]), payload.get("after", 0))

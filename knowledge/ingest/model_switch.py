@@ -19,7 +19,7 @@ from accounts.audit import audit_system_change
 from inference.runtime import ModelUnavailable
 from jobs.models import Job
 from jobs.queue import enqueue
-from knowledge.access.sets import mark_unindexed, request_indexing
+from knowledge.access.sets import mark_unindexed
 from knowledge.documents.publishing import version_title
 from knowledge.embedding import ceiling_of, check_model, is_remote, label_of_version
 from knowledge.index.indexing import unindexed
@@ -36,7 +36,6 @@ DROP_VECTORS_JOB = "knowledge.drop_vectors"
 MEMORY_JOB = "memory.reindex"
 PASSAGES_PER_STEP = 256
 DOCUMENTS_PER_STEP = 200
-_DROPS_PER_STEP = 5000
 # Earlier ones dropped the keywords in front matter, so only the originals have them.
 _RECIPE_WITH_FRONT_MATTER = 2
 _WAIT_FOR_MODEL = timedelta(minutes=10)
@@ -79,9 +78,13 @@ def _request(tenant_id: UUID, cursor: Cursor, wait: timedelta | None = None) -> 
     enqueue(SWITCH_JOB, payload, lane=f"switch:{tenant_id}", priority=_PRIORITY, run_at=run_at)
 
 
+def _is_index_busy(tenant_id: UUID) -> bool:
+    """Then it gets no more from here, or a new upload would be indexed only after the whole tenant."""
+    return unindexed(tenant_id).count() >= DOCUMENTS_PER_STEP
+
+
 def switch_in_background(tenant_id: UUID, cursor: Cursor) -> None:
-    if cursor.document and unindexed(tenant_id).count() >= DOCUMENTS_PER_STEP:
-        # Or a new upload would be indexed only after the whole tenant.
+    if cursor.document and _is_index_busy(tenant_id):
         _request(tenant_id, cursor, _WAIT_FOR_INDEX)
         return
     try:
@@ -144,11 +147,15 @@ def embed_released() -> None:
     enqueue(RELEASED_JOB, lane=RELEASED_JOB, priority=_PRIORITY)
 
 
+def _next_documents(tenant_id: UUID, after: int) -> list[int]:
+    documents = Document.objects.filter(tenant=tenant_id, id__gt=after, deleted_at=None).order_by("id")
+    return list(documents.values_list("id", flat=True)[:DOCUMENTS_PER_STEP])
+
+
 @transaction.atomic
 def _renew_terms(tenant_id: UUID, after: int) -> int | None:
     KnowledgeBase.lock(tenant_id)
-    documents = Document.objects.filter(tenant=tenant_id, id__gt=after, deleted_at=None).order_by("id")
-    if batch := list(documents.values_list("id", flat=True)[:DOCUMENTS_PER_STEP]):
+    if batch := _next_documents(tenant_id, after):
         mark_unindexed(tenant_id, batch)
         return batch[-1]
     _request_of_memory(tenant_id, "terms")
@@ -218,25 +225,26 @@ def _switch(tenant_id: UUID, model: str) -> bool:
     base.save(update_fields=["vector_space", "recipe"])
     _request_of_memory(tenant_id, "vectors")
     if previous != model:
-        documents = Document.objects.filter(tenant=tenant_id, deleted_at=None)
-        documents.update(unindexed_changes=F("unindexed_changes") + 1)
-        request_indexing(tenant_id)
         audit_system_change(tenant_id=tenant_id, action="embedding.switch", target=None, model=model)
     _request_drop(tenant_id)
     return True
 
 
-def _request_drop(tenant_id: UUID) -> None:
-    enqueue(DROP_VECTORS_JOB, {"tenant": str(tenant_id)}, priority=_PRIORITY)
+def _request_drop(tenant_id: UUID, after: int = 0, wait: timedelta | None = None) -> None:
+    run_at = timezone.now() + wait if wait else None
+    enqueue(DROP_VECTORS_JOB, {"tenant": str(tenant_id), "after": after}, priority=_PRIORITY, run_at=run_at)
 
 
 @transaction.atomic
-def drop_vectors(tenant_id: UUID) -> None:
-    """Those of every model that the tenant neither searches with nor is moving to."""
+def drop_vectors(tenant_id: UUID, after: int) -> None:
+    """Of the next documents, the vectors of every model that the tenant neither searches with nor is moving to."""
     base = KnowledgeBase.lock(tenant_id)
-    vectors = PassageVector.objects.filter(passage__document__tenant=tenant_id)
-    stale = vectors.exclude(space__in=[base.vector_space, base.wanted_model])
-    ids = list(stale.values_list("id", flat=True)[:_DROPS_PER_STEP])
-    PassageVector.objects.filter(id__in=ids).delete()
-    if len(ids) == _DROPS_PER_STEP:
-        _request_drop(tenant_id)
+    if _is_index_busy(tenant_id):
+        _request_drop(tenant_id, after, _WAIT_FOR_INDEX)
+    elif batch := _next_documents(tenant_id, after):
+        vectors = PassageVector.objects.filter(passage__document__in=batch)
+        unused = vectors.exclude(space__in=[base.vector_space, base.wanted_model])
+        # That takes them out of an engine which keeps its own.
+        mark_unindexed(tenant_id, set(unused.values_list("passage__document", flat=True)))
+        unused.delete()
+        _request_drop(tenant_id, batch[-1])

@@ -42,7 +42,7 @@ def test_one_answer_is_one_retrieval(ann, leave, monkeypatch):
 
     ann.post("/answer", query="And is that paid?", messages=[user(QUESTION)])
 
-    assert len([passages for _, passages, _ in trips if passages]) == 1
+    assert len([passages for _, passages, *_ in trips if passages]) == 1
 
 
 def test_only_an_answer_has_the_model_rewrite_a_follow_up(ann, leave, llm):

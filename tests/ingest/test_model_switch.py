@@ -9,6 +9,7 @@ from inference.embedder import get_embedder
 from inference.runtime import ModelUnavailable
 from jobs.worker import run_next
 from knowledge.index import contents
+from knowledge.index.indexing import unindexed
 from knowledge.ingest import model_switch
 from knowledge.models import INDEX_RECIPE, KnowledgeBase, PassageVector
 from memory.models import EntryIndex, Memory, Message, Thread
@@ -164,3 +165,18 @@ def test_the_switch_waits_until_the_engines_have_the_new_vectors(world, document
     world.settle()
     assert model_switch.switch_step(world.tenant.id, cursor) is None
     assert [nearest(world, topic) for topic in TOPICS] == TOPICS
+
+
+def test_old_vectors_leave_a_few_documents_at_a_time(world, documents, settings, monkeypatch):
+    monkeypatch.setattr(model_switch, "DOCUMENTS_PER_STEP", 2)
+    name_model(settings, "next")
+    model_switch.request_switches()
+    while KnowledgeBase.of(world.tenant.id).vector_space != "next":
+        assert run_next()
+
+    waiting = [set(unindexed(world.tenant.id))]
+    while run_next():
+        waiting.append(set(unindexed(world.tenant.id)))
+
+    assert max(map(len, waiting)) == 2 and len(set().union(*waiting)) == len(documents)
+    assert spaces() == {"next"}
