@@ -18,9 +18,13 @@ PATIENCE_SECONDS = 10
 
 # An urgent write shows itself by a shared lock: on this file beside SQLite's, or on this number in PostgreSQL.
 _QUEUE, _NUMBER = "urgent", 0x6B6E6F77
+# The second in a row's queue is blocked by the first, and not by the holder.
 _BLOCKED_HERE = """
-    SELECT 1 FROM pg_locks
-    WHERE locktype = 'advisory' AND objid = %s AND pg_backend_pid() = ANY(pg_blocking_pids(pid))
+    WITH RECURSIVE chain (pid) AS (
+        SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = %s AND pid <> pg_backend_pid()
+        UNION SELECT unnest(pg_blocking_pids(pid)) FROM chain
+    )
+    SELECT 1 FROM chain WHERE pid = pg_backend_pid()
 """
 
 
@@ -51,7 +55,9 @@ def _is_urgent_one_waiting() -> bool:
         return cursor.fetchone() is not None
 
 
-def all_or_none(items: Sequence[Item], write: Callable[[Iterator[Item]], Result]) -> Result:
+def all_or_none(
+    items: Sequence[Item], write: Callable[[Iterator[Item]], Result], *, is_urgent: bool = False
+) -> Result:
     """Lets `write` go through the items in one transaction. It may be called several times."""
     # Inside another transaction, starting again would free no lock.
     patient_until = 0 if connection.in_atomic_block else time.monotonic() + PATIENCE_SECONDS
@@ -63,6 +69,6 @@ def all_or_none(items: Sequence[Item], write: Callable[[Iterator[Item]], Result]
             yield item
 
     while True:
-        with suppress(_Overtaken), transaction.atomic():
+        with suppress(_Overtaken), urgent_transaction() if is_urgent else transaction.atomic():
             return write(watched())
         let_others_write()

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from django.db import transaction
-
 from accounts.identity.linking import accounts_link
 from accounts.identity.members import directory_roles_follow, users_follow_accounts
 from accounts.identity.roster import Roster
 from accounts.models import Connection, Principal, Tenant
 from accounts.remote import DirectorySettings
+from jobs.overtaking import urgent_transaction
 
 _FACTS = ("is_account", "name", "login", "email", "is_active", "problem", "parents", "reach")
 
@@ -40,7 +39,7 @@ def _line(text: str) -> str:
     return "".join(filter(str.isprintable, text))[:254]
 
 
-@transaction.atomic
+@urgent_transaction()
 def roster_store(
     connection: Connection, settings: DirectorySettings, roster: Roster, read_at: datetime
 ) -> None:

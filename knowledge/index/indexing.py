@@ -13,7 +13,7 @@ from knowledge.documents.publishing import version_due, versions_publish
 from knowledge.index.contents import indexed_documents
 from knowledge.index.damage import check_indexes
 from knowledge.index.engines import all_engines
-from knowledge.models import Document, KnowledgeBase, Version
+from knowledge.models import Document, KnowledgeBase, PassageVector, Version
 
 BATCH_DOCUMENTS = 200
 BATCH_BYTES = 20_000_000
@@ -55,6 +55,12 @@ def unindexed(tenant_id: UUID) -> QuerySet[Document]:
     )
 
 
+def unused_vectors(base: KnowledgeBase, documents: Sequence[int]) -> QuerySet[PassageVector]:
+    """Those of every model that the tenant neither searches with nor is moving to."""
+    vectors = PassageVector.objects.filter(passage__document__in=documents)
+    return vectors.exclude(space__in=[base.vector_space, base.wanted_model])
+
+
 def _next_batch(tenant_id: UUID) -> list[Document]:
     batch, size = [], 0
     for document in unindexed(tenant_id).select_related("collection", "latest_version")[:BATCH_DOCUMENTS]:
@@ -81,6 +87,8 @@ def _record(
     batch.filter(id__in=[document.id for document in settled]).update(
         unindexed_changes=0, access_pending=False, index_revision=base.index_revision
     )
+    # The engines no longer have them, so a return to their model must not find them here.
+    unused_vectors(base, [document.id for document in settled]).delete()
     if any(document.access_pending for document in settled):
         KnowledgeBase.scopes_changed(tenant_id)
     versions = Version.objects.filter(id__in=built, document__in=settled)

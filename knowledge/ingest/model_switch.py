@@ -22,7 +22,7 @@ from jobs.queue import enqueue
 from knowledge.access.sets import mark_unindexed
 from knowledge.documents.publishing import version_title
 from knowledge.embedding import ceiling_of, check_model, is_remote, label_of_version
-from knowledge.index.indexing import unindexed
+from knowledge.index.indexing import unindexed, unused_vectors
 from knowledge.ingest.rereading import outdated_versions, request_rereads
 from knowledge.ingest.vectors import embed_passages, vectors_save
 from knowledge.models import INDEX_RECIPE, Document, KnowledgeBase, Passage, PassageVector, Version
@@ -237,14 +237,12 @@ def _request_drop(tenant_id: UUID, after: int = 0, wait: timedelta | None = None
 
 @transaction.atomic
 def drop_vectors(tenant_id: UUID, after: int) -> None:
-    """Of the next documents, the vectors of every model that the tenant neither searches with nor is moving to."""
+    """Has the next documents indexed again if they have unused vectors, which then leave the engines and SQL."""
     base = KnowledgeBase.lock(tenant_id)
     if _is_index_busy(tenant_id):
         _request_drop(tenant_id, after, _WAIT_FOR_INDEX)
     elif batch := _next_documents(tenant_id, after):
-        vectors = PassageVector.objects.filter(passage__document__in=batch)
-        unused = vectors.exclude(space__in=[base.vector_space, base.wanted_model])
-        # That takes them out of an engine which keeps its own.
-        mark_unindexed(tenant_id, set(unused.values_list("passage__document", flat=True)))
-        unused.delete()
+        mark_unindexed(
+            tenant_id, set(unused_vectors(base, batch).values_list("passage__document", flat=True))
+        )
         _request_drop(tenant_id, batch[-1])

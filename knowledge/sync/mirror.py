@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from accounts.audit import audit_system_change
 from accounts.identity.principals import principals_named
+from jobs.overtaking import urgent_transaction
 from knowledge.access.rules import Entry, Gate, rule_for, simplest
 from knowledge.access.sets import documents_follow_source
 from knowledge.models import Document, KnowledgeBase, Source, SourceFile, Version
@@ -55,7 +56,7 @@ class Mirror:
         """Call outside a transaction: the id is remembered."""
         if permissions not in self._rules:
             gates = self.gates(permissions)
-            with transaction.atomic():
+            with urgent_transaction():
                 KnowledgeBase.lock(self.source.tenant_id)
                 self._rules[permissions] = (
                     gates if isinstance(gates, Unreadable) else rule_for(self.source.id, gates)
@@ -72,7 +73,7 @@ class Mirror:
                 changes[entry.document.id] = entry, item, rule
         if not changes:
             return []
-        with transaction.atomic():
+        with urgent_transaction():
             KnowledgeBase.lock(self.source.tenant_id)
             documents = list(Document.objects.filter(id__in=changes, deleted_at=None))
             for document in documents:
@@ -93,7 +94,7 @@ class Mirror:
             self._audit(len(documents))
         return [entry for entry, _, _ in changes.values()]
 
-    @transaction.atomic
+    @urgent_transaction()
     def close(self, entries: Iterable[SourceFile], reason: str) -> None:
         KnowledgeBase.lock(self.source.tenant_id)
         by_document = {entry.document_id: entry for entry in entries if entry.document_id}

@@ -8,10 +8,11 @@ from django.core.management import call_command
 from inference.embedder import get_embedder
 from inference.runtime import ModelUnavailable
 from jobs.worker import run_next
+from knowledge.access.sets import mark_unindexed
 from knowledge.index import contents
 from knowledge.index.indexing import unindexed
 from knowledge.ingest import model_switch
-from knowledge.models import INDEX_RECIPE, KnowledgeBase, PassageVector
+from knowledge.models import INDEX_RECIPE, Document, KnowledgeBase, PassageVector
 from memory.models import EntryIndex, Memory, Message, Thread
 from tests.fake_embedder import WordEmbedder
 
@@ -165,6 +166,21 @@ def test_the_switch_waits_until_the_engines_have_the_new_vectors(world, document
     world.settle()
     assert model_switch.switch_step(world.tenant.id, cursor) is None
     assert [nearest(world, topic) for topic in TOPICS] == TOPICS
+
+
+def test_a_quick_return_to_the_old_model_finds_every_document(world, documents, settings):
+    old = settings.EMBEDDING_MODEL
+    for model in ("next", old):
+        name_model(settings, model)
+        model_switch.adopt_named_model()
+        model_switch.request_switches()
+        while KnowledgeBase.of(world.tenant.id).vector_space != model:
+            assert run_next()
+        assert [nearest(world, topic) for topic in TOPICS] == TOPICS
+
+        mark_unindexed(world.tenant.id, Document.objects.values_list("id", flat=True))
+        assert run_next()
+        assert spaces() == {model}
 
 
 def test_old_vectors_leave_a_few_documents_at_a_time(world, documents, settings, monkeypatch):

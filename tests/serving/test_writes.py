@@ -14,6 +14,7 @@ from accounts.models import ChangeEvent, QueryText, ReadEvent, User
 from jobs import overtaking, short_writes
 from knowledge.documents.upload import Intake
 from knowledge.models import Collection, Document
+from tests.web.visitor import Visitor
 
 
 def import_table(api, kind, text, **fields):
@@ -106,6 +107,29 @@ def test_another_upload_does_not_overtake_a_bulk_upload(world, during_a_bulk):
     starts, _ = during_a_bulk(lambda: world.admin.upload("a.txt", b"Tea.", collection="Shelf"), seconds=0.3)
 
     assert (starts, Document.objects.count()) == (1, 5)
+
+
+@pytest.mark.transactional
+def test_a_change_overtakes_from_behind_another_writer(world, during_a_bulk):
+    with ThreadPoolExecutor(1) as pool:
+
+        def meanwhile():
+            pool.submit(closing, world.admin.upload, "a.txt", b"Tea.", collection="Shelf")
+            time.sleep(0.3)
+            world.collection("Other")
+
+        starts, _ = during_a_bulk(meanwhile)
+
+    assert (starts, Document.objects.count()) == (2, 5)
+
+
+@pytest.mark.transactional
+def test_a_form_of_the_console_overtakes_a_bulk_upload(world, during_a_bulk):
+    admin, revoke = Visitor(world.admin), f"/grants/collection/{Collection.objects.get().id}/remove"
+
+    _, reply = during_a_bulk(lambda: admin.post(revoke, user="bo", csrfmiddlewaretoken="form"))
+
+    assert reply.status_code == 404 and not Document.objects.exists()
 
 
 def test_an_admin_can_hand_over_to_someone_further_down_the_file(world, monkeypatch):

@@ -3,7 +3,9 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from inference.waiting import Busy
 from knowgate.web.pages import bulk, document
+from knowledge.index.engines import vector_index
 from knowledge.models import Pin
 from tests.web.visitor import Visitor
 from tests.world import Api, grant
@@ -201,3 +203,13 @@ def test_faqs_are_imported_from_a_spreadsheet(admin, handbook):
     file = SimpleUploadedFile("faq.csv", "问题;答案\n几点上班？;九点\n".encode())
 
     assert "New: 1." in admin.submit("/documents/import", 200, file=file)
+
+
+def test_a_search_that_finds_no_room_is_told_so(world, admin, handbook, monkeypatch):
+    def full(*_):
+        raise Busy("Too many requests are waiting.")
+
+    world.document(handbook, "Leave", "Annual leave is 25 days.")
+    monkeypatch.setattr(type(vector_index()), "follow", full)
+
+    assert "The server is busy." in admin.read("/", 503, q="leave")

@@ -11,7 +11,9 @@ from django.http import HttpRequest
 
 from accounts.errors import Conflict, ServiceError
 from accounts.idempotency import record_created, recording
+from accounts.levels import KeyScope
 from accounts.models import IdempotencyRecord
+from jobs.overtaking import urgent_transaction
 from knowgate.api.hooks import Request
 from knowledge.documents.versions import file_digest
 
@@ -38,8 +40,9 @@ def once(
     )
     earlier = IdempotencyRecord.objects.filter(digest=record.digest)
     if not earlier.exists():
+        atomic = urgent_transaction if operation.scope is KeyScope.MANAGE else transaction.atomic
         try:
-            with recording(record), nullcontext() if operation.slow else transaction.atomic():
+            with recording(record), nullcontext() if operation.slow else atomic():
                 result = create()
                 record_created(item.id for item in (result.results if many else [result]))
             return result

@@ -64,6 +64,10 @@ def readyz(request: HttpRequest) -> HttpResponse:
     except TimeoutError:
         return problem(503, "starting", "The embedding model is loading.")
     except Exception:
-        return problem(503, "unavailable", "The database or the embedding model cannot be used. See the log.")
+        return problem(
+            503,
+            "unavailable",
+            "The database, the embedding model or an engine's client cannot be used. See the log.",
+        )
     # Still 200: the other legs answer, and every host would be taken out of service alike.
     return JsonResponse({"status": "degraded", "degraded": degraded} if degraded else {"status": "ready"})

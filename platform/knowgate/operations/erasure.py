@@ -16,6 +16,7 @@ from accounts.administration import administering, keeping_an_admin
 from accounts.audit import audit_change, audit_system_change
 from accounts.models import ApiKey, IdentityProvider, KeyUse, QueryText, Tenant, UsageDay, User
 from accounts.users import role_ids_of, user_get
+from jobs.overtaking import urgent_transaction
 from jobs.queue import enqueue
 from knowgate.insights.forgetting import questions_forget
 from knowgate.operations.chain import chains_of
@@ -74,7 +75,7 @@ def user_erasure_finish(tenant_id: UUID, user_id: UUID) -> None:
     truncate_write_ahead_log()
 
 
-@transaction.atomic
+@urgent_transaction()
 def document_erase_as_operator(document: Document) -> None:
     KnowledgeBase.lock(document.tenant_id)
     document.refresh_from_db()
@@ -82,7 +83,7 @@ def document_erase_as_operator(document: Document) -> None:
     audit_system_change(tenant_id=document.tenant_id, action="document.delete", target=document.uuid)
 
 
-@transaction.atomic
+@urgent_transaction()
 def tenant_erase(tenant_id: UUID) -> None:
     Tenant.objects.filter(id=tenant_id).update(listed=False)
     User.objects.filter(tenant=tenant_id).update(is_active=False)

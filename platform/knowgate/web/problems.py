@@ -18,6 +18,7 @@ from knowgate.web.service_words import translated
 
 # Where a service's own words name fields of the API, which the pages call something else.
 _ON_PAGES = {
+    "busy": gettext_lazy("The server is busy. Try again shortly."),
     "successor_narrower": gettext_lazy(
         "Some who read the document that it replaces could not read this one."
     ),

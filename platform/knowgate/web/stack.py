@@ -28,6 +28,8 @@ from accounts.holds import hold_on, require_served
 from accounts.inputs import invalid_from
 from accounts.levels import Capability
 from accounts.models import RestoreHold, User
+from inference.waiting import Busy
+from knowgate.http.problems import explained
 from knowgate.web.confirming import Unconfirmed, WentBack, asking_page, resume
 from knowgate.web.problems import refusal
 from knowgate.web.responses import own_address
@@ -117,7 +119,7 @@ def _showing_refusals(view: View) -> View:
             return view(request, **arguments)
         except ValidationError as error:
             return refusal(request, invalid_from(error))
-        except ServiceError as error:
-            return refusal(request, error)
+        except (ServiceError, Busy) as error:
+            return refusal(request, explained(error))
 
     return page

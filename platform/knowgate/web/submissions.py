@@ -9,13 +9,14 @@ from hashlib import sha256
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.http import HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from accounts.errors import Conflict
 from accounts.models import IdempotencyRecord
+from jobs.overtaking import urgent_transaction
 
 PATIENCE_SECONDS = 20
 _POLL_SECONDS = 0.1
@@ -56,7 +57,8 @@ def at_most_once(request: Any, view: Callable[[], HttpResponseBase]) -> HttpResp
 
 def _claim(digest: str, request: Any) -> bool:
     try:
-        with transaction.atomic():
+        # Any form may take access away, and this is its first write.
+        with urgent_transaction():
             IdempotencyRecord.objects.create(digest=digest, tenant_id=request.actor.tenant_id)
     except IntegrityError:
         return False

@@ -145,7 +145,7 @@ def change(request: Request) -> HttpResponse:
     form = action.form(request, bind="confirmed" in request.POST)
     if form.is_valid():
         with form.showing_refusals():
-            all_or_none(documents, partial(_apply, request, action, documents, form.filled))
+            all_or_none(documents, partial(_apply, request, action, documents, form.filled), is_urgent=True)
             return done(request, _("Documents changed: %(count)d.") % {"count": len(documents)}, listed_at)
     return show(
         request,

@@ -16,6 +16,7 @@ from accounts.errors import Conflict, NotFound
 from accounts.inputs import as_uuid
 from accounts.levels import Capability, Sensitivity
 from accounts.models import Role
+from jobs.overtaking import urgent_transaction
 from knowgate.web.confirming import confirm
 from knowgate.web.consequences import confirmed, effect_in_words
 from knowgate.web.forms import (
@@ -235,7 +236,7 @@ def _save(request: Request, version: Version, form: RevisionForm) -> None:
         )
     described = VersionChanges.model_fields if _waits(version) and not has_text else ()
     own = VersionChanges(**{name: edited.pop(name) for name in described if name in edited})
-    with transaction.atomic():
+    with urgent_transaction():
         if own.model_fields_set:
             version_update(actor=actor, document_id=document.uuid, number=version.number, changes=own)
         if upload:
@@ -264,7 +265,7 @@ def _consequences(actor: Actor, version: Version, edited: dict[str, Any], *, has
     """Tried without the text, which changes nobody's access."""
     document, said = version.document, list[Text]()
     if "sensitivity" in edited:
-        with transaction.atomic():
+        with urgent_transaction():
             readers = Readers(actor, Document.objects.filter(id=document.id))
             Document.objects.filter(id=document.id).update(sensitivity=Sensitivity.of(edited["sensitivity"]))
             said += effect_in_words(actor, readers.effect())
