@@ -104,8 +104,11 @@ class Scene:
             yield self.for_a_while()
 
     def answers_whose_clients_have_gone(self) -> Event:
+        # A question that finds nothing never reaches the model.
+        bodies = ({"query": query} for query in self.queries)
+        body = next(b for b in bodies if self.send("POST", "/context", json=b).json()["confidence"] == "high")
         with ExitStack() as stack:
-            clients = self.crowd(stack, "/answer", {"query": next(self.queries)})
+            clients = self.crowd(stack, "/answer", body)
             self.notes = Counter(map(_status_so_far, clients))
         yield self.for_a_while()
 

@@ -71,7 +71,7 @@ def test_the_same_on_a_real_disk_that_fills_up(tmp_path):
     mounting = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=40m none "$0" && exec "$@"', tmp_path]
     if not shutil.which("unshare") or subprocess.run([*mounting, "true"], capture_output=True).returncode:
         pytest.skip("This machine allows no private mount.")
-    inner = [sys.executable, "-m", "pytest", __file__, "-m", "slow", "-k", "refuses_cleanly", "--capture=sys"]
+    inner = [sys.executable, "-m", "pytest", __file__, "-k", "refuses_cleanly", "--capture=sys"]
     environment = os.environ | {"TMPDIR": str(tmp_path), "ON_A_SMALL_DISK": "1"}
 
     result = subprocess.run([*mounting, *inner], env=environment, capture_output=True, text=True)
