@@ -94,7 +94,7 @@ def corrections(
     words = list(dict.fromkeys(word.lower() for word in _PLAIN_WORD.findall(query))) if absent else []
     unknown = [word for word, stem in zip(words, stems(words), strict=True) if stem in absent]
     # The documents merely lack an English word: "kid" is no typo of "bid".
-    typos = list(islice(filterfalse(is_english, unknown), MAX_CORRECTIONS))
+    typos = list(islice(filterfalse(is_english, unknown[: 4 * MAX_CORRECTIONS]), MAX_CORRECTIONS))
     with _remembering:
         meant = {word: _outcomes[text_is, word] for word in typos if (text_is, word) in _outcomes}
     if new := {word: _near(word) for word in typos if word not in meant}:
