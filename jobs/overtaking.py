@@ -33,15 +33,18 @@ class _Overtaken(Exception):
 
 
 @contextmanager
-def urgent_transaction() -> Iterator[None]:
-    """For what may take access away. Inside another transaction, it is as urgent as that one."""
-    is_outermost = not connection.in_atomic_block
+def urgent_transaction(*, when: bool = True) -> Iterator[None]:
+    """For what may take access away. Inside another transaction, it is as urgent as that one.
+
+    Where `when` is false, it is an ordinary transaction.
+    """
+    shows_itself = when and not connection.in_atomic_block
     with ExitStack() as waiting:
-        if is_outermost and connection.vendor == "sqlite":
+        if shows_itself and connection.vendor == "sqlite":
             locks.lock(waiting.enter_context(queue_of(connection, _QUEUE)), locks.LOCK_SH)
         with transaction.atomic():
             waiting.close()
-            if is_outermost and connection.vendor == "postgresql":
+            if shows_itself and connection.vendor == "postgresql":
                 with connection.cursor() as cursor:
                     cursor.execute("SELECT pg_advisory_xact_lock_shared(%s)", [_NUMBER])
             yield
@@ -69,6 +72,6 @@ def all_or_none(
             yield item
 
     while True:
-        with suppress(_Overtaken), urgent_transaction() if is_urgent else transaction.atomic():
+        with suppress(_Overtaken), urgent_transaction(when=is_urgent):
             return write(watched())
         let_others_write()

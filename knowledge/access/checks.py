@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from accounts.actor import Actor
@@ -29,7 +28,7 @@ def changing_knowledge(actor: Actor, *, is_urgent: bool = True) -> Iterator[Know
     """
     actor.require_writable()
     actor.require_scope(KeyScope.WRITE)
-    with urgent_transaction() if is_urgent else transaction.atomic():
+    with urgent_transaction(when=is_urgent):
         yield KnowledgeBase.lock(actor.tenant_id)
 
 

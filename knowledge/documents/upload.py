@@ -32,7 +32,7 @@ def documents_add_text(*, actor: Actor, items: Sequence[NewText]) -> list[Docume
 
 
 def _add_texts(actor: Actor, items: Iterable[NewText], *, are_several: bool) -> list[Document]:
-    with changing_knowledge(actor):
+    with changing_knowledge(actor, is_urgent=False):
         intake = Intake(actor)
         documents = []
         for index, item in enumerate(items):

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.http import HttpRequest
 
 from accounts.errors import Conflict, ServiceError
@@ -40,9 +40,9 @@ def once(
     )
     earlier = IdempotencyRecord.objects.filter(digest=record.digest)
     if not earlier.exists():
-        atomic = urgent_transaction if operation.scope is KeyScope.MANAGE else transaction.atomic
+        manages = operation.scope is KeyScope.MANAGE
         try:
-            with recording(record), nullcontext() if operation.slow else atomic():
+            with recording(record), nullcontext() if operation.slow else urgent_transaction(when=manages):
                 result = create()
                 record_created(item.id for item in (result.results if many else [result]))
             return result
